@@ -6,10 +6,10 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/kinds/check"
 )
 
 var builtIn []*Kind
@@ -38,7 +38,7 @@ func New[T api.Object](resource api.Type[T], r Rules[T]) *Kind {
 		Fields: map[string]func(api.Object) string{},
 	}}
 	if k.ValidName == nil {
-		k.ValidName = validation.NameIsDNSSubdomain
+		k.ValidName = check.SubdomainName
 	}
 	k.Default = func(obj api.Object) {
 		if r.Default != nil {

@@ -1,0 +1,74 @@
+package kinds
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/kinds/check"
+)
+
+// inAll is the category of the kinds that `kubectl get all` lists.
+var inAll = []string{"all"}
+
+// checked makes a Validate rule from a function that reports on the fields under root.
+func checked[T api.Object](validate func(root *check.Field, obj, old T)) func(obj, old T) field.ErrorList {
+	return func(obj, old T) (problems field.ErrorList) {
+		validate(check.Root(&problems), obj, old)
+		return problems
+	}
+}
+
+// same reports whether two parts of objects mean the same. Equal encodings settle
+// the common case; reflection is left to tell that 1Gi is 1024Mi.
+func same[S any, T interface {
+	*S
+	Marshal() ([]byte, error)
+}](a, b T) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	first, firstErr := a.Marshal()
+	second, secondErr := b.Marshal()
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second) || equality.Semantic.DeepEqual(a, b)
+}
+
+// immutable refuses a change to a plain value.
+func immutable[T comparable](f *check.Field, value, old T) {
+	if value != old {
+		f.Immutable(value, false)
+	}
+}
+
+// immutableDeep refuses a change to a value of any shape. It uses reflection.
+func immutableDeep[T any](f *check.Field, value, old T) {
+	f.Immutable(value, equality.Semantic.DeepEqual(value, old))
+}
+
+// forbidden is the refusal of an Admit or BeginDelete rule.
+func forbidden(resource *api.Resource, obj api.Object, why error) error {
+	name := obj.GetName()
+	if name == "" {
+		name = obj.GetGenerateName()
+	}
+	return apierrors.NewForbidden(resource.GroupResource(), name, why)
+}
+
+// lookup returns the shared object with this key, or nil.
+func lookup[T api.Object](cluster Cluster, resource api.Type[T], key api.Key) T {
+	return as[T](cluster.Get(resource.Resource, key))
+}
+
+// counts are the numbers in a status, by field name.
+type counts map[string]int32
+
+func (c counts) validate(status *check.Field) {
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		check.AtLeast(status.Child(name), new(c[name]), 0)
+	}
+}
