@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -41,4 +42,9 @@ func StatusOf(err error) metav1.Status {
 		known = apierrors.NewInternalError(err)
 	}
 	return known.Status()
+}
+
+// IsNamespaceTerminating reports whether a create was refused because its namespace is being deleted.
+func IsNamespaceTerminating(err error) bool {
+	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

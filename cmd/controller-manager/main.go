@@ -1,0 +1,31 @@
+// The controller-manager runs every controller, on whichever replica leads.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/daemon"
+	"github.com/skiff-k8s/skiff/internal/election"
+)
+
+func main() {
+	process := daemon.New(api.RoleControllerManager,
+		"controller-manager moves workloads toward their specs. One replica leads; the others stand by with warm caches.")
+	apiservers := process.APIServersFlag()
+	os.Exit(process.Main(os.Args[1:], func(ctx context.Context) error {
+		cluster, err := client.ForProcess(ctx, process, *apiservers)
+		if err != nil {
+			return err
+		}
+		runner := controller.NewRunner(client.NewCache(cluster))
+
+		election.Run(ctx, process, cluster, runner.Cache, func(ctx context.Context, tenure election.Tenure) {
+			runner.Run(ctx, tenure.Writer)
+		})
+		return nil
+	}))
+}

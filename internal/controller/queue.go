@@ -1,0 +1,96 @@
+package controller
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/client"
+)
+
+// Queue is one controller: a reconciler, and the keys that it has yet to look at.
+type Queue struct {
+	runner    *Runner
+	name      string
+	reconcile func(*Pass)
+	items     map[api.Key]*item
+
+	passes, failures prometheus.Counter
+}
+
+// item is a key that is not at rest.
+type item struct {
+	queue *Queue
+	key   api.Key
+	// dirty asks for a pass, and cause is the first change that did so.
+	dirty bool
+	cause api.Version
+	// busy is set while the item is in the ready list, has writes out, or waits for
+	// the cache to show them.
+	busy       bool
+	unanswered int
+	written    api.Version
+	failed     bool
+	// failures counts the passes in a row in which a write failed.
+	failures int
+	revisit  time.Time
+	timer    *time.Timer
+}
+
+// Add asks for a pass over key. It does nothing on a standby. Like all of a Queue's
+// methods, it may be called only on the runner's goroutine.
+func (q *Queue) Add(key api.Key) {
+	if q.items == nil {
+		return
+	}
+	it := q.items[key]
+	if it == nil {
+		it = &item{queue: q, key: key}
+		q.items[key] = it
+	}
+	if !it.dirty {
+		it.dirty, it.cause = true, q.runner.cause
+	}
+	q.runner.schedule(it)
+}
+
+// For makes each change to an object of the table add that object's key.
+func For[T api.Object](q *Queue, table client.Table[T]) {
+	var gone T
+	On(q, table, func(old, obj T) {
+		if api.Object(obj) == api.Object(gone) {
+			obj = old
+		}
+		q.Add(api.KeyOf(obj))
+	})
+}
+
+// On calls trigger, which should Add the keys affected, for each change to the table
+// while this process leads; see client.Table.OnChange for old and obj. At the start of
+// a tenure it is called for every object, as if each were new.
+func On[T api.Object](q *Queue, table client.Table[T], trigger func(old, obj T)) {
+	r := q.runner
+	table.OnChange(func(old, obj T, version api.Version) {
+		r.because(version, func() { trigger(old, obj) })
+	})
+	r.replays = append(r.replays, func() {
+		var none T
+		for obj := range table.All() {
+			r.because(api.VersionOf(obj), func() { trigger(none, obj) })
+		}
+	})
+}
+
+// OnEverything is On for all resources but Events; see client.Cache.WatchEverything.
+func OnEverything(q *Queue, trigger func(resource string, old, obj api.Object)) {
+	r := q.runner
+	r.Cache.WatchEverything(func(resource string, old, obj api.Object, version api.Version) {
+		r.because(version, func() { trigger(resource, old, obj) })
+	})
+	r.replays = append(r.replays, func() {
+		for resource, obj := range r.Cache.Objects("") {
+			r.because(api.VersionOf(obj), func() { trigger(resource, nil, obj) })
+		}
+	})
+}
