@@ -17,6 +17,8 @@ type Pass struct {
 	Events []client.Event
 	// Revisit, if not zero, is when to look again though nothing has changed.
 	Revisit time.Time
+	// Rest is the least time from this pass to the key's next, whatever changes.
+	Rest time.Duration
 }
 
 // Step is one write of a pass. The steps of a pass commit in any order and fail one by
@@ -25,6 +27,8 @@ type Step struct {
 	client.Write
 	// Events are recorded if the write succeeds.
 	Events []client.Event
+	// Failure, if set, makes the Event for a write that failed, other than by losing a race.
+	Failure func(error) client.Event
 	// Done, if set, gets the result on the runner's goroutine, unless the tenure has ended.
 	Done func(client.Result)
 }

@@ -35,6 +35,7 @@ type item struct {
 	// failures counts the passes in a row in which a write failed.
 	failures int
 	revisit  time.Time
+	rested   time.Time
 	timer    *time.Timer
 }
 

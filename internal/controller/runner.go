@@ -56,6 +56,7 @@ type Runner struct {
 	queues   []*Queue
 	replays  []func()
 	starters []func(context.Context)
+	shared   []any
 
 	// These belong to the present tenure. writer is nil on a standby.
 	ctx    context.Context
@@ -90,6 +91,19 @@ func (r *Runner) Add(name string, reconcile func(*Pass)) *Queue {
 	}
 	r.queues = append(r.queues, q)
 	return q
+}
+
+// Shared returns the runner's one value of type T, which the first caller builds.
+// It lets controllers share an index.
+func Shared[T any](r *Runner, build func() T) T {
+	for _, value := range r.shared {
+		if found, ok := value.(T); ok {
+			return found
+		}
+	}
+	built := build()
+	r.shared = append(r.shared, built)
+	return built
 }
 
 // OnStart has start called on the runner's goroutine as each tenure begins, before any
@@ -196,7 +210,7 @@ func (r *Runner) pass(it *item) {
 	r.cause = cause
 	it.failed = !q.reconcileSafely(pass)
 	r.cause = 0
-	it.revisit, it.unanswered = pass.Revisit, len(pass.Steps)
+	it.revisit, it.rested, it.unanswered = pass.Revisit, pass.Now.Add(pass.Rest), len(pass.Steps)
 	r.record(q, pass.Events)
 	for _, step := range pass.Steps {
 		step.Actor, step.Cause = cmp.Or(step.Actor, q.name), cmp.Or(step.Cause, cause)
@@ -241,6 +255,9 @@ func (r *Runner) answered(it *item, step *Step, result client.Result) {
 		if !routine && !it.failed {
 			slog.Warn("write failed", "controller", it.queue.name, "write", step.String(), "error", err)
 		}
+		if !routine && step.Failure != nil {
+			r.record(it.queue, []client.Event{step.Failure(err)})
+		}
 		it.failed = true
 	}
 	if step.Done != nil {
@@ -261,6 +278,10 @@ func (r *Runner) releaseIfCaughtUp(it *item) bool {
 
 // release ends a pass: the item runs again, sleeps, or is forgotten.
 func (r *Runner) release(it *item) {
+	if ctx, rest := r.ctx, time.Until(it.rested); rest > 0 {
+		it.timer = time.AfterFunc(rest, func() { r.Post(ctx, func() { r.release(it) }) })
+		return
+	}
 	it.busy = false
 	if it.failed {
 		it.queue.failures.Inc()

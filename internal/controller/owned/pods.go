@@ -1,0 +1,74 @@
+package owned
+
+import (
+	"encoding/binary"
+	"hash/fnv"
+	"maps"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/controller"
+)
+
+// NewPod returns a randomly named pod that owner, an object of resource, controls.
+// Its labels and annotations are its own. The slices and pointers in its spec, and its
+// finalizers, are shared with the template: copy one before changing it.
+func NewPod(resource *api.Resource, owner metav1.Object, template *corev1.PodTemplateSpec) *corev1.Pod {
+	prefix := owner.GetName() + "-"
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: owner.GetNamespace(), Name: RandomName(prefix), GenerateName: prefix,
+			Labels: maps.Clone(template.Labels), Annotations: maps.Clone(template.Annotations), Finalizers: template.Finalizers,
+			OwnerReferences: []metav1.OwnerReference{resource.ControllerRef(owner)},
+		},
+		Spec: template.Spec,
+	}
+}
+
+// RandomName completes prefix as the apiserver would a generateName.
+func RandomName(prefix string) string {
+	const suffix, longest = 5, 63
+	return prefix[:min(len(prefix), longest-suffix)] + rand.String(suffix)
+}
+
+// CreatePod asks for pod, with an Event on its owner that tells how that went.
+func CreatePod(pass *controller.Pass, resource *api.Resource, owner metav1.Object, pod *corev1.Pod) *controller.Step {
+	step := pass.Write(client.Create(api.Pods, pod), client.Normal(resource, owner, "SuccessfulCreate", "Created pod: "+pod.Name))
+	step.Failure = func(err error) client.Event {
+		return client.Warning(resource, owner, "FailedCreate", "Error creating: "+err.Error())
+	}
+	return step
+}
+
+// DeletePod asks to delete pod, with an Event on its owner that tells how that went.
+func DeletePod(pass *controller.Pass, resource *api.Resource, owner metav1.Object, pod *corev1.Pod) *controller.Step {
+	step := pass.Write(client.Delete(api.Pods.Name, pod, nil), client.Normal(resource, owner, "SuccessfulDelete", "Deleted pod: "+pod.Name))
+	step.Failure = func(err error) client.Event {
+		return client.Warning(resource, owner, "FailedDelete", "Error deleting: "+err.Error())
+	}
+	return step
+}
+
+// Refused reports whether a write failed for a reason that trying again is unlikely to mend.
+func Refused(err error) bool {
+	return err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) &&
+		!apierrors.IsServiceUnavailable(err) && !apierrors.IsTooManyRequests(err)
+}
+
+// TemplateHash names a template in at most ten characters, fit for a name or a label.
+// Raising collisions, which may be nil, gives the same template another hash.
+func TemplateHash(template *corev1.PodTemplateSpec, collisions *int32) string {
+	encoded, _ := template.Marshal() // It cannot fail, and writes maps in key order.
+	if collisions != nil && *collisions != 0 {
+		encoded = binary.LittleEndian.AppendUint32(encoded, uint32(*collisions))
+	}
+	hash := fnv.New32a()
+	hash.Write(encoded)
+	return rand.SafeEncodeString(strconv.FormatUint(uint64(hash.Sum32()), 10))
+}
