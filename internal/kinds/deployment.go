@@ -28,7 +28,7 @@ var _ = define(api.Deployments, Rules[*appsv1.Deployment]{
 	}),
 	// Annotations count, since they are copied to the ReplicaSet.
 	SpecChanged: func(d, old *appsv1.Deployment) bool {
-		return !same(&d.Spec, &old.Spec) || !maps.Equal(d.Annotations, old.Annotations)
+		return !check.Same(&d.Spec, &old.Spec) || !maps.Equal(d.Annotations, old.Annotations)
 	},
 	Subresources: scaleSubresource(func(d *appsv1.Deployment) scalable {
 		return scalable{&d.Spec.Replicas, d.Status.Replicas, d.Spec.Selector}
@@ -69,7 +69,7 @@ func validateDeployment(root *check.Field, d, old *appsv1.Deployment) {
 		f.Child("progressDeadlineSeconds").Invalid(*deadline, "must be greater than minReadySeconds")
 	}
 	if old != nil {
-		f.Child("selector").Immutable(spec.Selector, same(spec.Selector, old.Spec.Selector))
+		f.Child("selector").Immutable(spec.Selector, check.Same(spec.Selector, old.Spec.Selector))
 	}
 }
 

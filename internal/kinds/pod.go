@@ -96,7 +96,7 @@ func validatePod(root *check.Field, pod, old *corev1.Pod) {
 func podSpecChanged(pod, old *corev1.Pod) bool {
 	now, was := &pod.Spec, &old.Spec
 	if len(was.SchedulingGates) > 0 {
-		return !same(now, was)
+		return !check.Same(now, was)
 	}
 	sameImage := func(a, b corev1.Container) bool { return a.Image == b.Image }
 	return !slices.EqualFunc(now.Containers, was.Containers, sameImage) ||

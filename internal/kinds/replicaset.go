@@ -25,7 +25,7 @@ var _ = define(api.ReplicaSets, Rules[*appsv1.ReplicaSet]{
 	ValidateStatus: checked(func(root *check.Field, rs, _ *appsv1.ReplicaSet) {
 		counts{"replicas": rs.Status.Replicas, "readyReplicas": rs.Status.ReadyReplicas, "availableReplicas": rs.Status.AvailableReplicas}.validate(root.Child("status"))
 	}),
-	SpecChanged: func(rs, old *appsv1.ReplicaSet) bool { return !same(&rs.Spec, &old.Spec) },
+	SpecChanged: func(rs, old *appsv1.ReplicaSet) bool { return !check.Same(&rs.Spec, &old.Spec) },
 	Subresources: scaleSubresource(func(rs *appsv1.ReplicaSet) scalable {
 		return scalable{&rs.Spec.Replicas, rs.Status.Replicas, rs.Spec.Selector}
 	}),
@@ -47,6 +47,6 @@ func validateReplicaSet(root *check.Field, rs, old *appsv1.ReplicaSet) {
 	check.AtLeast(f.Child("minReadySeconds"), &spec.MinReadySeconds, 0)
 	validateLastingPods(f, spec.Selector, &spec.Template)
 	if old != nil {
-		f.Child("selector").Immutable(spec.Selector, same(spec.Selector, old.Spec.Selector))
+		f.Child("selector").Immutable(spec.Selector, check.Same(spec.Selector, old.Spec.Selector))
 	}
 }

@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
@@ -22,20 +21,6 @@ func checked[T api.Object](validate func(root *check.Field, obj, old T)) func(ob
 		validate(check.Root(&problems), obj, old)
 		return problems
 	}
-}
-
-// same reports whether two parts of objects mean the same. Equal encodings settle
-// the common case; reflection is left to tell that 1Gi is 1024Mi.
-func same[S any, T interface {
-	*S
-	Marshal() ([]byte, error)
-}](a, b T) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	first, firstErr := a.Marshal()
-	second, secondErr := b.Marshal()
-	return firstErr == nil && secondErr == nil && bytes.Equal(first, second) || equality.Semantic.DeepEqual(a, b)
 }
 
 // immutable refuses a change to a plain value.
@@ -71,4 +56,10 @@ func (c counts) validate(status *check.Field) {
 	for _, name := range slices.Sorted(maps.Keys(c)) {
 		check.AtLeast(status.Child(name), new(c[name]), 0)
 	}
+}
+
+// exists reports whether obj is not nil, where its type is a parameter.
+func exists[T api.Object](obj T) bool {
+	var missing T
+	return api.Object(obj) != api.Object(missing)
 }

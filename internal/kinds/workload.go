@@ -26,7 +26,13 @@ func validateSelects(spec *check.Field, selector *metav1.LabelSelector, template
 	}
 	if parsed, err := metav1.LabelSelectorAsSelector(selector); err != nil {
 		f.Invalid(selector, "invalid label selector")
-	} else if !parsed.Matches(labels.Set(template.Labels)) {
+	} else {
+		validateMatches(spec, parsed, template)
+	}
+}
+
+func validateMatches(spec *check.Field, selector labels.Selector, template *corev1.PodTemplateSpec) {
+	if !selector.Matches(labels.Set(template.Labels)) {
 		spec.Child("template").Child("metadata").Child("labels").Invalid(template.Labels, "`selector` does not match template `labels`")
 	}
 }
@@ -34,7 +40,10 @@ func validateSelects(spec *check.Field, selector *metav1.LabelSelector, template
 // validateLastingPods checks the selector and template of a workload whose pods never end.
 func validateLastingPods(spec *check.Field, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) {
 	validateSelects(spec, selector, template)
-	f := spec.Child("template")
+	validateLastingTemplate(spec.Child("template"), template)
+}
+
+func validateLastingTemplate(f *check.Field, template *corev1.PodTemplateSpec) {
 	podspec.ValidateTemplate(f, template)
 	check.OneOf(f.Child("spec").Child("restartPolicy"), template.Spec.RestartPolicy, corev1.RestartPolicyAlways)
 	if template.Spec.ActiveDeadlineSeconds != nil {

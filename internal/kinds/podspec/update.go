@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 )
@@ -36,16 +37,10 @@ func ValidateUpdate(f *check.Field, spec, old *corev1.PodSpec) {
 	if len(old.SchedulingGates) > 0 {
 		takeBackNarrowing(f, &rest, old)
 	}
-	if !sameSpec(&rest, old) {
+	if !check.Same(&rest, old) {
 		f.Forbidden("pod updates may not change fields other than the containers' images, activeDeadlineSeconds and tolerations (only by adding); " +
 			"delete the pod and create it again")
 	}
-}
-
-func sameSpec(a, b *corev1.PodSpec) bool {
-	first, firstErr := a.Marshal()
-	second, secondErr := b.Marshal()
-	return firstErr == nil && secondErr == nil && slices.Equal(first, second) || equality.Semantic.DeepEqual(a, b)
 }
 
 func withImagesOf(old, containers []corev1.Container) []corev1.Container {
@@ -93,29 +88,28 @@ func takeBackNarrowing(f *check.Field, spec, old *corev1.PodSpec) {
 	}
 	spec.NodeSelector = old.NodeSelector
 
-	var now, was corev1.Affinity
-	if spec.Affinity != nil {
-		now = *spec.Affinity
-	}
-	if old.Affinity != nil {
-		was = *old.Affinity
-	}
-	terms, oldTerms := requiredTerms(now.NodeAffinity), requiredTerms(was.NodeAffinity)
+	terms, oldTerms := requiredTerms(spec), requiredTerms(old)
 	if len(oldTerms) > 0 && !slices.EqualFunc(terms, oldTerms, termExtends) {
 		f.Child("affinity").Child("nodeAffinity").Child(required).Child("nodeSelectorTerms").
 			Invalid(terms, "the terms must stay, and may only gain requirements")
 	}
-	now.NodeAffinity = was.NodeAffinity
-	if equality.Semantic.DeepEqual(now, was) {
+	if SamePodAffinity(spec, old) {
 		spec.Affinity = old.Affinity
 	}
 }
 
-func requiredTerms(affinity *corev1.NodeAffinity) []corev1.NodeSelectorTerm {
-	if affinity == nil || affinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+// SamePodAffinity reports whether two specs differ in no affinity but that to nodes.
+func SamePodAffinity(a, b *corev1.PodSpec) bool {
+	first, second := ptr.Deref(a.Affinity, corev1.Affinity{}), ptr.Deref(b.Affinity, corev1.Affinity{})
+	first.NodeAffinity = second.NodeAffinity
+	return equality.Semantic.DeepEqual(first, second)
+}
+
+func requiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
 		return nil
 	}
-	return affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	return ptr.Deref(spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms
 }
 
 // termExtends reports whether term begins with all of old's requirements.

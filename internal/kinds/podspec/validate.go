@@ -1,7 +1,12 @@
 package podspec
 
 import (
+	"math"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 )
@@ -15,13 +20,124 @@ func ValidateTemplate(f *check.Field, template *corev1.PodTemplateSpec) {
 
 // Validate checks a pod's spec that has its defaults.
 func Validate(f *check.Field, spec *corev1.PodSpec) {
-	if len(spec.Containers) == 0 {
-		f.Child("containers").Required("")
-	}
-	for i := range spec.Containers {
-		f.Child("containers").Index(i).Child("name").RequiredIs(spec.Containers[i].Name, check.DNSLabel)
-		f.Child("containers").Index(i).Child("image").Present(spec.Containers[i].Image)
-	}
+	pod := surroundings{spec: spec}
+	validateVolumes(f.Child("volumes"), spec.Volumes, &pod.volumes)
+	validateContainers(f, &pod)
+	validateScheduling(f, spec)
+	validateNames(f, spec)
+	validateDNS(f, spec)
+	validatePodSecurity(f, spec)
+
 	check.OneOf(f.Child("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
-	f.Child("nodeSelector").Labels(spec.NodeSelector)
+	check.Between(f.Child("activeDeadlineSeconds"), spec.ActiveDeadlineSeconds, 1, math.MaxInt32)
+	for i, gate := range spec.ReadinessGates {
+		f.Child("readinessGates").Index(i).Child("conditionType").Is(string(gate.ConditionType), check.LabelKey)
+	}
+	if spec.OS != nil {
+		check.RequiredOneOf(f.Child("os"), spec.OS.Name, corev1.Linux, corev1.Windows)
+	}
+	if len(spec.EphemeralContainers) > 0 {
+		f.Child("ephemeralContainers").Forbidden("skiff does not run ephemeral containers")
+	}
+}
+
+// validateNames checks the names by which a pod refers to other objects, and to itself.
+func validateNames(f *check.Field, spec *corev1.PodSpec) {
+	f.Child("serviceAccountName").OptionalIs(spec.ServiceAccountName, check.DNSSubdomain)
+	f.Child("nodeName").OptionalIs(spec.NodeName, check.DNSSubdomain)
+	f.Child("priorityClassName").OptionalIs(spec.PriorityClassName, check.DNSSubdomain)
+	f.Child("hostname").OptionalIs(spec.Hostname, check.DNSLabel)
+	f.Child("subdomain").OptionalIs(spec.Subdomain, check.DNSLabel)
+	if spec.RuntimeClassName != nil {
+		f.Child("runtimeClassName").Is(*spec.RuntimeClassName, check.DNSSubdomain)
+	}
+}
+
+func validateDNS(f *check.Field, spec *corev1.PodSpec) {
+	check.OneOf(f.Child("dnsPolicy"), spec.DNSPolicy, corev1.DNSClusterFirstWithHostNet, corev1.DNSClusterFirst, corev1.DNSDefault, corev1.DNSNone)
+	for i, alias := range spec.HostAliases {
+		at := f.Child("hostAliases").Index(i)
+		at.Child("ip").IP(alias.IP)
+		for j, name := range alias.Hostnames {
+			at.Child("hostnames").Index(j).Is(name, check.DNSSubdomain)
+		}
+	}
+	at, config := f.Child("dnsConfig"), spec.DNSConfig
+	if config == nil {
+		if spec.DNSPolicy == corev1.DNSNone {
+			at.Required("when dnsPolicy is None")
+		}
+		return
+	}
+	if count := len(config.Nameservers); count == 0 && spec.DNSPolicy == corev1.DNSNone {
+		at.Child("nameservers").Required("when dnsPolicy is None")
+	} else if count > 3 {
+		at.Child("nameservers").Invalid(config.Nameservers, "must not have more than 3 nameservers")
+	}
+	for i, server := range config.Nameservers {
+		at.Child("nameservers").Index(i).IP(server)
+	}
+	for i, domain := range config.Searches {
+		if domain != "." {
+			at.Child("searches").Index(i).Is(strings.TrimSuffix(domain, "."), validation.IsDNS1123SubdomainWithUnderscore)
+		}
+	}
+	for i, option := range config.Options {
+		// Each is written to resolv.conf as one word.
+		if at := at.Child("options").Index(i); at.Present(option.Name) && strings.ContainsAny(option.Name+ptr.Deref(option.Value, ""), " \t\r\n") {
+			at.Invalid(option.Name, "must not contain white space")
+		}
+	}
+}
+
+func validatePodSecurity(f *check.Field, spec *corev1.PodSpec) {
+	at, security := f.Child("securityContext"), spec.SecurityContext
+	if spec.HostPID && ptr.Deref(spec.ShareProcessNamespace, false) {
+		at.Child("shareProcessNamespace").Invalid(true, "cannot be set beside hostPID")
+	}
+	if security == nil {
+		return
+	}
+	validateID(at.Child("runAsUser"), security.RunAsUser)
+	validateID(at.Child("runAsGroup"), security.RunAsGroup)
+	validateID(at.Child("fsGroup"), security.FSGroup)
+	for i := range security.SupplementalGroups {
+		validateID(at.Child("supplementalGroups").Index(i), &security.SupplementalGroups[i])
+	}
+	check.OptionalOneOf(at.Child("fsGroupChangePolicy"), security.FSGroupChangePolicy, corev1.FSGroupChangeAlways, corev1.FSGroupChangeOnRootMismatch)
+	validateSeccomp(at.Child("seccompProfile"), security.SeccompProfile)
+	var sysctls check.Seen[string]
+	for i, sysctl := range security.Sysctls {
+		if name := at.Child("sysctls").Index(i).Child("name"); name.Present(sysctl.Name) && sysctls.Again(sysctl.Name) {
+			name.Duplicate(sysctl.Name)
+		}
+	}
+}
+
+func validateSecurity(f *check.Field, security *corev1.SecurityContext) {
+	if security == nil {
+		return
+	}
+	validateID(f.Child("runAsUser"), security.RunAsUser)
+	validateID(f.Child("runAsGroup"), security.RunAsGroup)
+	validateSeccomp(f.Child("seccompProfile"), security.SeccompProfile)
+	check.OptionalOneOf(f.Child("procMount"), security.ProcMount, corev1.DefaultProcMount, corev1.UnmaskedProcMount)
+	if ptr.Deref(security.Privileged, false) && !ptr.Deref(security.AllowPrivilegeEscalation, true) {
+		f.Invalid(security, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
+	}
+}
+
+func validateID(f *check.Field, id *int64) { check.Between(f, id, 0, math.MaxInt32) }
+
+func validateSeccomp(f *check.Field, profile *corev1.SeccompProfile) {
+	if profile == nil {
+		return
+	}
+	check.RequiredOneOf(f.Child("type"), profile.Type,
+		corev1.SeccompProfileTypeLocalhost, corev1.SeccompProfileTypeRuntimeDefault, corev1.SeccompProfileTypeUnconfined)
+	if file := f.Child("localhostProfile"); profile.Type == corev1.SeccompProfileTypeLocalhost {
+		file.RequiredIs(ptr.Deref(profile.LocalhostProfile, ""), check.RelativePath)
+	} else if profile.LocalhostProfile != nil {
+		file.Invalid(*profile.LocalhostProfile, "needs type Localhost")
+	}
 }
