@@ -8,6 +8,8 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/controller/nodehealth"
+	"github.com/skiff-k8s/skiff/internal/controller/podgc"
 	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/election"
 )
@@ -16,12 +18,15 @@ func main() {
 	process := daemon.New(api.RoleControllerManager,
 		"controller-manager moves workloads toward their specs. One replica leads; the others stand by with warm caches.")
 	apiservers := process.APIServersFlag()
+	finishedLimit := process.Flags.Int("finished-pod-limit", podgc.DefaultFinishedLimit, "how many finished pods to keep; 0 keeps all")
 	os.Exit(process.Main(os.Args[1:], func(ctx context.Context) error {
 		cluster, err := client.ForProcess(ctx, process, *apiservers)
 		if err != nil {
 			return err
 		}
 		runner := controller.NewRunner(client.NewCache(cluster))
+		nodehealth.Register(runner, process.Timings)
+		podgc.Register(runner, process.Timings, *finishedLimit)
 
 		election.Run(ctx, process, cluster, runner.Cache, func(ctx context.Context, tenure election.Tenure) {
 			runner.Run(ctx, tenure.Writer)
