@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 	"github.com/skiff-k8s/skiff/internal/kinds/fill"
 	"github.com/skiff-k8s/skiff/internal/kinds/podspec"
+	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 // Pod is the kind of api.Pods.
@@ -160,13 +162,8 @@ func bindPod(pod *corev1.Pod, body api.Object) error {
 
 	pod.Spec.NodeName = binding.Target.Name
 	pod.Status.NominatedNodeName = ""
-	scheduled := corev1.PodCondition{
-		Type: corev1.PodScheduled, Status: corev1.ConditionTrue,
-		LastTransitionTime: metav1.Now(), ObservedGeneration: pod.Generation,
-	}
-	// A new slice, so that a caller may pass a shallow copy of a shared pod.
-	others := slices.DeleteFunc(slices.Clone(pod.Status.Conditions), func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
-	pod.Status.Conditions = append(others, scheduled)
+	scheduled := corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, ObservedGeneration: pod.Generation}
+	podfacts.SetCondition(&pod.Status, scheduled, time.Now())
 	return nil
 }
 
@@ -186,7 +183,7 @@ func whyUnbindable(pod *corev1.Pod, binding *corev1.Binding) error {
 
 // podGrace gives a pod time to stop, unless nothing of it can be running.
 func podGrace(pod *corev1.Pod, requested *int64) (int64, error) {
-	if pod.Spec.NodeName == "" || podFinished(pod) {
+	if pod.Spec.NodeName == "" || podfacts.Finished(pod) {
 		return 0, nil
 	}
 	grace := ptr.Deref(requested, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))
@@ -195,8 +192,4 @@ func podGrace(pod *corev1.Pod, requested *int64) (int64, error) {
 	}
 	// Much more would overflow a time.Duration, and so end at once.
 	return min(grace, math.MaxInt32), nil
-}
-
-func podFinished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

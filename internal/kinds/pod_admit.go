@@ -19,7 +19,7 @@ import (
 const (
 	defaultAccount    = "default"
 	tokenVolumePrefix = "kube-api-access-"
-	tokenMountPath    = "/var/run/secrets/kubernetes.io/serviceaccount" //nolint:gosec // A path, not a secret.
+	tokenMountPath    = "/var/run/secrets/kubernetes.io/serviceaccount"
 )
 
 // admitPod may run twice on one pod, so each of its steps adds only what is missing.

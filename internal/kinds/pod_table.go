@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 func podColumns() []Column[*corev1.Pod] {
@@ -25,13 +27,9 @@ func podColumns() []Column[*corev1.Pod] {
 	)
 }
 
+// podCondition returns the condition of this type, or an empty one.
 func podCondition(pod *corev1.Pod, wanted corev1.PodConditionType) corev1.PodCondition {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == wanted {
-			return condition
-		}
-	}
-	return corev1.PodCondition{}
+	return ptr.Deref(podfacts.Condition(&pod.Status, wanted), corev1.PodCondition{})
 }
 
 func isSidecar(c corev1.Container) bool {
@@ -81,7 +79,7 @@ func podState(pod *corev1.Pod) string {
 	switch {
 	case pod.DeletionTimestamp != nil && pod.Status.Reason == "NodeLost":
 		return "Unknown"
-	case pod.DeletionTimestamp != nil && !podFinished(pod):
+	case podfacts.Terminating(pod):
 		return "Terminating"
 	case podCondition(pod, corev1.PodScheduled).Reason == corev1.PodReasonSchedulingGated:
 		return corev1.PodReasonSchedulingGated
@@ -115,7 +113,7 @@ func containersState(pod *corev1.Pod) string {
 	switch {
 	case first != "Completed":
 		return first
-	case serving && podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue:
+	case serving && podfacts.Ready(pod):
 		return "Running"
 	case serving:
 		return cmp.Or(failure, "NotReady")

@@ -150,7 +150,7 @@ func (a *allocation) taken(claim string) bool { return !a.held.Has(claim) && a.c
 // pick returns the first free number from a random start.
 func (a *allocation) pick(from pool, what string) int32 {
 	size := from.last - from.firstPicked + 1
-	start := rand.Int32N(size) //nolint:gosec // It only spreads the choices.
+	start := rand.Int32N(size)
 	for step := int32(0); step < size && a.err == nil; step++ {
 		number := from.firstPicked + (start+step)%size
 		if claim := from.claim(number); !a.wanted.Has(claim) && !a.taken(claim) {

@@ -52,7 +52,7 @@ func DefaultPod(spec *corev1.PodSpec) {
 		spec.TerminationGracePeriodSeconds = new(int64(1))
 	}
 	for container := range Containers(spec) {
-		requestLimits(&container.Resources)
+		FillAmounts(&container.Resources.Requests, container.Resources.Limits)
 		if spec.HostNetwork {
 			for i := range container.Ports {
 				fill.Zero(&container.Ports[i].HostPort, container.Ports[i].ContainerPort)
@@ -61,14 +61,14 @@ func DefaultPod(spec *corev1.PodSpec) {
 	}
 }
 
-// requestLimits makes each limit the request, where there is none.
-func requestLimits(resources *corev1.ResourceRequirements) {
-	for name, limit := range resources.Limits {
-		if resources.Requests == nil {
-			resources.Requests = corev1.ResourceList{}
+// FillAmounts copies to list each amount that it lacks.
+func FillAmounts(list *corev1.ResourceList, from corev1.ResourceList) {
+	for name, amount := range from {
+		if *list == nil {
+			*list = corev1.ResourceList{}
 		}
-		if _, requested := resources.Requests[name]; !requested {
-			resources.Requests[name] = limit.DeepCopy()
+		if _, present := (*list)[name]; !present {
+			(*list)[name] = amount.DeepCopy()
 		}
 	}
 }
