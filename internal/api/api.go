@@ -139,3 +139,11 @@ const (
 	// Droppable writes go last, and are refused under overload.
 	Droppable
 )
+
+// PathOf returns where the REST API serves a group and version: "api/v1", "apis/apps/v1".
+func PathOf(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return "api/" + gv.Version
+	}
+	return "apis/" + gv.String()
+}

@@ -31,7 +31,7 @@ func New[T api.Object](resource api.Type[T], r Rules[T]) *Kind {
 	k := &Kind{Resource: resource.Resource, Rules: Rules[api.Object]{
 		ShortNames: r.ShortNames, Categories: r.Categories, ValidName: r.ValidName,
 		CreateWithStatus: r.CreateWithStatus, OrphanByDefault: r.OrphanByDefault, CreateOnUpdate: r.CreateOnUpdate,
-		Urgency: r.Urgency, Retention: r.Retention,
+		Singular: r.Singular, ReturnDeleted: r.ReturnDeleted, Urgency: r.Urgency, Retention: r.Retention,
 
 		Validate: ofPair(r.Validate), ValidateStatus: ofPair(r.ValidateStatus),
 		Warnings: ofOne(r.Warnings), Claims: ofOne(r.Claims), Held: ofOne(r.Held), Node: ofOne(r.Node),

@@ -20,6 +20,8 @@ import (
 // Rules is the definition of a kind whose objects are of type T. Every field may be
 // left out. Where a rule takes old, it is nil on create.
 type Rules[T api.Object] struct {
+	// Singular is the singular of the plural name, if that is not the kind in lower case.
+	Singular   string
 	ShortNames []string
 	Categories []string
 	// ValidName checks a name, or a generateName prefix. The default wants a DNS subdomain.
@@ -57,6 +59,8 @@ type Rules[T api.Object] struct {
 	Held func(obj T) bool
 	// OrphanByDefault makes a delete that names no policy leave the dependents.
 	OrphanByDefault bool
+	// ReturnDeleted answers a delete with the object that went, and not with a Status.
+	ReturnDeleted bool
 	// CreateOnUpdate lets an update create a missing object.
 	CreateOnUpdate bool
 

@@ -14,8 +14,8 @@ import (
 )
 
 var _ = define(api.PersistentVolumes, Rules[*corev1.PersistentVolume]{
-	ShortNames: []string{"pv"},
-	Default:    defaultVolume,
+	ShortNames: []string{"pv"}, ReturnDeleted: true,
+	Default: defaultVolume,
 	Prepare: func(pv, old *corev1.PersistentVolume) {
 		if old == nil {
 			pv.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: new(metav1.Now())}

@@ -15,8 +15,8 @@ import (
 type volumeClaim = corev1.PersistentVolumeClaim
 
 var _ = define(api.PersistentVolumeClaims, Rules[*volumeClaim]{
-	ShortNames: []string{"pvc"},
-	Default:    func(claim *volumeClaim) { podspec.DefaultClaim(&claim.Spec) },
+	ShortNames: []string{"pvc"}, ReturnDeleted: true,
+	Default: func(claim *volumeClaim) { podspec.DefaultClaim(&claim.Spec) },
 	Prepare: func(claim, old *volumeClaim) {
 		if old == nil {
 			claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending}

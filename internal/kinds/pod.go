@@ -23,7 +23,7 @@ import (
 
 // Pod is the kind of api.Pods.
 var Pod = define(api.Pods, Rules[*corev1.Pod]{
-	ShortNames: []string{"po"}, Categories: inAll,
+	ShortNames: []string{"po"}, Categories: inAll, ReturnDeleted: true,
 	Default:        func(pod *corev1.Pod) { podspec.DefaultPod(&pod.Spec) },
 	Prepare:        preparePod,
 	Admit:          admitPod,

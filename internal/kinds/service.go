@@ -16,7 +16,7 @@ import (
 )
 
 var _ = define(api.Services, Rules[*corev1.Service]{
-	ShortNames: []string{"svc"}, Categories: inAll,
+	ShortNames: []string{"svc"}, Categories: inAll, ReturnDeleted: true,
 	ValidName:      apivalidation.NameIsDNS1035Label,
 	Default:        defaultService,
 	Prepare:        prepareService,

@@ -8,6 +8,6 @@ import (
 
 // ServiceAccount is the kind of api.ServiceAccounts.
 var ServiceAccount = define(api.ServiceAccounts, Rules[*corev1.ServiceAccount]{
-	ShortNames: []string{"sa"},
-	Columns:    columns(number("Secrets", "How many secrets it lists.", func(account *corev1.ServiceAccount) int { return len(account.Secrets) })),
+	ShortNames: []string{"sa"}, ReturnDeleted: true,
+	Columns: columns(number("Secrets", "How many secrets it lists.", func(account *corev1.ServiceAccount) int { return len(account.Secrets) })),
 })

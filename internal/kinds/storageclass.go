@@ -16,7 +16,7 @@ import (
 )
 
 var _ = define(api.StorageClasses, Rules[*storagev1.StorageClass]{
-	ShortNames: []string{"sc"},
+	ShortNames: []string{"sc"}, ReturnDeleted: true,
 	Default: func(class *storagev1.StorageClass) {
 		fill.Nil(&class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete)
 		fill.Nil(&class.VolumeBindingMode, storagev1.VolumeBindingImmediate)
