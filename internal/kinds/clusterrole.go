@@ -11,7 +11,7 @@ var _ = define(api.ClusterRoles, Rules[*rbacv1.ClusterRole]{
 	ValidName:      pathSegmentName,
 	Validate:       checked(validateClusterRole),
 	CreateOnUpdate: true,
-	Columns:        []Column[*rbacv1.ClusterRole]{nameColumn[*rbacv1.ClusterRole](), createdAtColumn[*rbacv1.ClusterRole]()},
+	Columns:        creationColumns[*rbacv1.ClusterRole](),
 })
 
 func validateClusterRole(root *check.Field, role, _ *rbacv1.ClusterRole) {

@@ -39,10 +39,11 @@ func ageColumn[T api.Object]() Column[T] {
 	})
 }
 
-func createdAtColumn[T api.Object]() Column[T] {
-	return newColumn("Created At", "date", "When the object was created.", func(obj T, _ time.Time) any {
+// creationColumns are the table of a kind that has nothing to show but when each object was made.
+func creationColumns[T api.Object]() []Column[T] {
+	return []Column[T]{nameColumn[T](), newColumn("Created At", "date", "When the object was created.", func(obj T, _ time.Time) any {
 		return obj.GetCreationTimestamp().UTC().Format(time.RFC3339)
-	})
+	})}
 }
 
 func newColumn[T api.Object](name, cellType, description string, cell func(T, time.Time) any) Column[T] {

@@ -64,7 +64,7 @@ var _ = defineInert(api.Define[storagev1.CSINode](storagev1.SchemeGroupVersion, 
 })
 
 var _ = defineInert(api.Define[storagev1.CSIStorageCapacity](storagev1.SchemeGroupVersion, "CSIStorageCapacity", "csistoragecapacities", api.Namespaced),
-	noCSI, Rules[*storagev1.CSIStorageCapacity]{})
+	noCSI, Rules[*storagev1.CSIStorageCapacity]{Columns: creationColumns[*storagev1.CSIStorageCapacity]()})
 
 var _ = defineInert(api.Define[attachment](storagev1.SchemeGroupVersion, "VolumeAttachment", "volumeattachments", api.ClusterWide), noCSI, Rules[*attachment]{
 	CopyStatus: func(to, from *attachment) { to.Status = from.Status },

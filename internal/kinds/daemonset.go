@@ -51,7 +51,11 @@ func defaultDaemonSet(ds *appsv1.DaemonSet) {
 
 func validateDaemonSet(root *check.Field, ds, old *appsv1.DaemonSet) {
 	f, spec := root.Child("spec"), &ds.Spec
-	validateLastingPods(f, spec.Selector, &spec.Template)
+	if spec.Selector == nil {
+		validateMatches(f, labels.Nothing(), &spec.Template) // Kubernetes reports no more than this.
+	} else {
+		validateLastingPods(f, spec.Selector, &spec.Template)
+	}
 	check.AtLeast(f.Child("minReadySeconds"), &spec.MinReadySeconds, 0)
 	check.AtLeast(f.Child("revisionHistoryLimit"), spec.RevisionHistoryLimit, 0)
 	validateDaemonUpdates(f.Child("updateStrategy"), spec.UpdateStrategy)

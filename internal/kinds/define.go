@@ -22,6 +22,7 @@ func BuiltIn() []*Kind {
 // define adds a built-in kind. Each kind's file calls it once.
 func define[T api.Object](resource api.Type[T], rules Rules[T]) *Kind {
 	kind := New(resource, rules)
+	kind.builtIn = true
 	builtIn = append(builtIn, kind)
 	return kind
 }

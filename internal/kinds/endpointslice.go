@@ -79,7 +79,7 @@ func validateEndpoint(f *check.Field, endpoint *discoveryv1.Endpoint, slice *dis
 		case discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6:
 			addressCheck(slice.Namespace, slice.Name)(at, address)
 			if strings.Contains(address, ":") != (slice.AddressType == discoveryv1.AddressTypeIPv6) {
-				at.Invalid(address, "must be an "+string(slice.AddressType)+" address")
+				f.Child("addresses").Invalid(address, "must be an "+string(slice.AddressType)+" address")
 			}
 		}
 	}

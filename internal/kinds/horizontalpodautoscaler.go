@@ -71,6 +71,9 @@ func validateAutoscaler(root *check.Field, hpa, _ *autoscaler) {
 	if version, err := schema.ParseGroupVersion(ref.APIVersion); err != nil || version.Group == "" && ref.Kind != "ReplicationController" {
 		target.Child("apiVersion").Invalid(ref.APIVersion, `must have a group and a version, as in "apps/v1"`)
 	}
+	if ptr.Deref(spec.MinReplicas, 1) == 0 {
+		f.Child("metrics").Forbidden("no metric can be read from zero pods, so none would ever be started again")
+	}
 	for i, metric := range spec.Metrics {
 		validateMetric(f.Child("metrics").Index(i), metric)
 	}

@@ -115,6 +115,7 @@ type Cluster interface {
 type Kind struct {
 	*api.Resource
 	Rules[api.Object]
+	builtIn bool
 }
 
 // Subresource returns the named subresource, status included, or nil.

@@ -14,7 +14,7 @@ var _ = defineInert(api.Define[corev1.LimitRange](corev1.SchemeGroupVersion, "Li
 		Default:        defaultLimitRange,
 		Validate:       checked(validateLimitRange),
 		CreateOnUpdate: true,
-		Columns:        []Column[*corev1.LimitRange]{nameColumn[*corev1.LimitRange](), createdAtColumn[*corev1.LimitRange]()},
+		Columns:        creationColumns[*corev1.LimitRange](),
 	})
 
 func defaultLimitRange(limits *corev1.LimitRange) {

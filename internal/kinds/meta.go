@@ -24,7 +24,8 @@ var (
 // the fields that the server owns must already have been copied from it.
 //
 // The verdicts are those of the library's ValidateObjectMetaAccessor and its Update,
-// but that the resourceVersion is left to the store. TestMetaAgreesWithTheLibrary guards that.
+// but that the resourceVersion is left to the store, and that a built-in kind's
+// finalizers need a domain. TestMetaAgreesWithTheLibrary guards that.
 func ValidateMeta(kind *Kind, obj, old api.Object) field.ErrorList {
 	var problems field.ErrorList
 	meta := check.Root(&problems).Child("metadata")
@@ -34,6 +35,11 @@ func ValidateMeta(kind *Kind, obj, old api.Object) field.ErrorList {
 	meta.Child("annotations").Annotations(obj.GetAnnotations())
 	meta.Add(apivalidation.ValidateOwnerReferences(obj.GetOwnerReferences(), ownersPath)...)
 	meta.Add(apivalidation.ValidateFinalizers(obj.GetFinalizers(), finalizersPath)...)
+	if kind.builtIn {
+		for i, name := range obj.GetFinalizers() {
+			meta.Child("finalizers").Index(i).Is(name, finalizerDomain)
+		}
+	}
 	meta.Add(metavalidation.ValidateManagedFields(obj.GetManagedFields(), managedFieldsPath)...)
 	if old != nil {
 		validateMetaUpdate(meta, obj, old)
@@ -71,7 +77,7 @@ func validateMetaUpdate(meta *check.Field, obj, old api.Object) {
 	immutable(meta.Child("name"), obj.GetName(), old.GetName())
 	immutable(meta.Child("namespace"), obj.GetNamespace(), old.GetNamespace())
 	immutable(meta.Child("uid"), obj.GetUID(), old.GetUID())
-	if created := obj.GetCreationTimestamp(); !created.Time.Equal(old.GetCreationTimestamp().Time) {
+	if created := obj.GetCreationTimestamp(); created.Unix() != old.GetCreationTimestamp().Unix() {
 		meta.Child("creationTimestamp").Immutable(created, false)
 	}
 	deleted, grace := obj.GetDeletionTimestamp(), obj.GetDeletionGracePeriodSeconds()
@@ -81,7 +87,8 @@ func validateMetaUpdate(meta *check.Field, obj, old api.Object) {
 
 // finalizerDomain wants a domain in a finalizer that is not one of Kubernetes' own.
 func finalizerDomain(name string) []string {
-	standard := name == "kubernetes" || name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
+	standard := name == "kubernetes" || strings.HasSuffix(name, ".k8s.io") ||
+		name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
 	if standard || strings.Contains(name, "/") {
 		return nil
 	}

@@ -81,6 +81,7 @@ func validateVolume(root *check.Field, pv, old *corev1.PersistentVolume) {
 	podspec.ValidateAccess(f, spec.AccessModes, spec.VolumeMode)
 	if len(spec.Capacity) == 0 {
 		f.Child("capacity").Required("")
+		check.OneOf(f.Child("capacity"), "", corev1.ResourceStorage)
 	}
 	for name, size := range spec.Capacity {
 		check.OneOf(f.Child("capacity"), name, corev1.ResourceStorage)

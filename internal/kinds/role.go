@@ -13,7 +13,7 @@ var _ = define(api.Roles, Rules[*rbacv1.Role]{
 		validatePolicyRules(root.Child("rules"), role.Rules, api.Namespaced)
 	}),
 	CreateOnUpdate: true,
-	Columns:        []Column[*rbacv1.Role]{nameColumn[*rbacv1.Role](), createdAtColumn[*rbacv1.Role]()},
+	Columns:        creationColumns[*rbacv1.Role](),
 })
 
 func validatePolicyRules(list *check.Field, rules []rbacv1.PolicyRule, scope api.Scope) {

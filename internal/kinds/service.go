@@ -45,6 +45,9 @@ func isBalanced(spec *corev1.ServiceSpec) bool { return spec.Type == corev1.Serv
 func isAlias(spec *corev1.ServiceSpec) bool    { return spec.Type == corev1.ServiceTypeExternalName }
 func isHeadless(spec *corev1.ServiceSpec) bool { return spec.ClusterIP == corev1.ClusterIPNone }
 
+// isOnlyAName reports that a Service has no address and no pods of its own, and so may be of any IP family.
+func isOnlyAName(spec *corev1.ServiceSpec) bool { return isHeadless(spec) && len(spec.Selector) == 0 }
+
 func hasNodePorts(spec *corev1.ServiceSpec) bool {
 	return spec.Type == corev1.ServiceTypeNodePort || isBalanced(spec)
 }
@@ -103,9 +106,15 @@ func prepareService(svc, old *corev1.Service) {
 	if spec.ClusterIP != "" && (len(spec.ClusterIPs) == 0 || old != nil && slices.Equal(spec.ClusterIPs, old.Spec.ClusterIPs)) {
 		spec.ClusterIPs = []string{spec.ClusterIP}
 	}
-	fill.Nil(&spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
+	if isOnlyAName(spec) {
+		fill.Nil(&spec.IPFamilyPolicy, corev1.IPFamilyPolicyRequireDualStack)
+	}
+	policy := fill.Nil(&spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
 	if len(spec.IPFamilies) == 0 {
 		spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}
+		if isOnlyAName(spec) && *policy != corev1.IPFamilyPolicySingleStack {
+			spec.IPFamilies = append(spec.IPFamilies, corev1.IPv6Protocol)
+		}
 	}
 }
 
@@ -113,7 +122,6 @@ func prepareService(svc, old *corev1.Service) {
 func keepAllocations(spec, old *corev1.ServiceSpec) {
 	if !isAlias(spec) {
 		fill.Zero(&spec.ClusterIP, old.ClusterIP)
-		fill.Zero(&spec.IPFamilyPolicy, old.IPFamilyPolicy)
 	}
 	if hasHealthCheckPort(spec) {
 		fill.Zero(&spec.HealthCheckNodePort, old.HealthCheckNodePort)

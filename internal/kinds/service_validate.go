@@ -114,8 +114,7 @@ func validateClusterAddress(f *check.Field, spec *corev1.ServiceSpec) {
 	policy := ptr.Deref(spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
 	check.OneOf(f.Child("ipFamilyPolicy"), policy,
 		corev1.IPFamilyPolicyPreferDualStack, corev1.IPFamilyPolicyRequireDualStack, corev1.IPFamilyPolicySingleStack)
-	// With no address and no pods of its own, a Service is only a name, and may be of any family.
-	anyFamily := isHeadless(spec) && len(spec.Selector) == 0
+	anyFamily := isOnlyAName(spec)
 	if policy == corev1.IPFamilyPolicyRequireDualStack && !anyFamily {
 		f.Child("ipFamilyPolicy").Invalid(policy, onlyIPv4)
 	}

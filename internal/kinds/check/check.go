@@ -15,11 +15,12 @@ import (
 
 // Field is a place in the object being checked.
 type Field struct {
-	problems *field.ErrorList
-	parent   *Field
-	step     step
-	name     string
-	index    int
+	// report is a function because a pointer to the list would move Fields to the heap.
+	report func(*field.Error)
+	parent *Field
+	step   step
+	name   string
+	index  int
 }
 
 // step says how a Field is reached from its parent.
@@ -32,21 +33,23 @@ const (
 )
 
 // Root is the object itself. Problems with any of its fields are appended to problems.
-func Root(problems *field.ErrorList) *Field { return &Field{problems: problems} }
+func Root(problems *field.ErrorList) *Field {
+	return &Field{report: func(problem *field.Error) { *problems = append(*problems, problem) }}
+}
 
 // Child is the field of f with this name.
 func (f *Field) Child(name string) *Field {
-	return &Field{problems: f.problems, parent: f, name: name}
+	return &Field{report: f.report, parent: f, name: name}
 }
 
 // Index is an item of the list f.
 func (f *Field) Index(index int) *Field {
-	return &Field{problems: f.problems, parent: f, step: byIndex, index: index}
+	return &Field{report: f.report, parent: f, step: byIndex, index: index}
 }
 
 // Key is an entry of the map f.
 func (f *Field) Key(key string) *Field {
-	return &Field{problems: f.problems, parent: f, step: byKey, name: key}
+	return &Field{report: f.report, parent: f, step: byKey, name: key}
 }
 
 // Path is f as the library's checks take it. It copies the names, since sharing
@@ -65,7 +68,11 @@ func (f *Field) Path() *field.Path {
 }
 
 // Add reports problems that already have their paths.
-func (f *Field) Add(problems ...*field.Error) { *f.problems = append(*f.problems, problems...) }
+func (f *Field) Add(problems ...*field.Error) {
+	for _, problem := range problems {
+		f.report(problem)
+	}
+}
 
 // Required reports that f is missing.
 func (f *Field) Required(detail string) { f.Add(field.Required(f.Path(), detail)) }

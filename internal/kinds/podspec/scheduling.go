@@ -1,6 +1,7 @@
 package podspec
 
 import (
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,7 +65,7 @@ func validateToleration(f *check.Field, toleration *corev1.Toleration) {
 
 func validateSpread(list *check.Field, constraints []corev1.TopologySpreadConstraint) {
 	var seen check.Seen[[2]string]
-	for i, constraint := range constraints {
+	for i, constraint := range slices.Backward(constraints) { // Kubernetes blames the earlier of a pair.
 		f := list.Index(i)
 		check.AtLeast(f.Child("maxSkew"), &constraint.MaxSkew, 1)
 		f.Child("topologyKey").Present(constraint.TopologyKey)
@@ -178,7 +179,8 @@ func validatePodTerms(f *check.Field, hard []corev1.PodAffinityTerm, soft []core
 func validatePodTerm(f *check.Field, term corev1.PodAffinityTerm) {
 	f.Child("labelSelector").Selector(term.LabelSelector)
 	f.Child("namespaceSelector").Selector(term.NamespaceSelector)
-	f.Child("topologyKey").RequiredIs(term.TopologyKey, check.LabelKey)
+	f.Child("topologyKey").Present(term.TopologyKey)
+	f.Child("topologyKey").Is(term.TopologyKey, check.LabelKey)
 	for _, namespace := range term.Namespaces {
 		f.Child("namespace").Is(namespace, check.DNSLabel)
 	}
