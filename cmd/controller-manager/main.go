@@ -8,8 +8,13 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/controller/deployment"
+	"github.com/skiff-k8s/skiff/internal/controller/garbage"
+	"github.com/skiff-k8s/skiff/internal/controller/namespace"
 	"github.com/skiff-k8s/skiff/internal/controller/nodehealth"
 	"github.com/skiff-k8s/skiff/internal/controller/podgc"
+	"github.com/skiff-k8s/skiff/internal/controller/replicaset"
+	"github.com/skiff-k8s/skiff/internal/controller/serviceaccount"
 	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/election"
 )
@@ -25,6 +30,11 @@ func main() {
 			return err
 		}
 		runner := controller.NewRunner(client.NewCache(cluster))
+		deployment.Register(runner)
+		replicaset.Register(runner)
+		garbage.Register(runner)
+		namespace.Register(runner)
+		serviceaccount.Register(runner)
 		nodehealth.Register(runner, process.Timings)
 		podgc.Register(runner, process.Timings, *finishedLimit)
 

@@ -27,3 +27,11 @@ const AnnotationNodelet = "skiff.dev/nodelet"
 
 // EveryResource, in a watch, stands for all resources but Events.
 const EveryResource = "*"
+
+// The annotations by which a Deployment keeps track of its ReplicaSets. kubectl reads them too.
+const (
+	AnnotationRevision        = "deployment.kubernetes.io/revision"
+	AnnotationRevisionHistory = "deployment.kubernetes.io/revision-history"
+	AnnotationDesiredReplicas = "deployment.kubernetes.io/desired-replicas"
+	AnnotationMaxReplicas     = "deployment.kubernetes.io/max-replicas"
+)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -68,6 +69,13 @@ func Update[T api.Object](resource api.Type[T], obj T) Write {
 func UpdateStatus[T api.Object](resource api.Type[T], obj T) Write {
 	write := Update(resource, obj)
 	write.Subresource = "status"
+	return write
+}
+
+// Scale sets an object's replicas, on the same conditions as Update.
+func Scale(resource string, scale *autoscalingv1.Scale) Write {
+	write := Update(api.Scales, scale)
+	write.Resource, write.Subresource = resource, "scale"
 	return write
 }
 

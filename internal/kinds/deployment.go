@@ -19,7 +19,7 @@ var _ = define(api.Deployments, Rules[*appsv1.Deployment]{
 	ShortNames: []string{"deploy"}, Categories: inAll,
 	Default:    defaultDeployment,
 	Validate:   checked(validateDeployment),
-	CopyStatus: func(to, from *appsv1.Deployment) { to.Status = from.Status },
+	CopyStatus: copyDeploymentStatus,
 	ValidateStatus: checked(func(root *check.Field, d, _ *appsv1.Deployment) {
 		counts{
 			"replicas": d.Status.Replicas, "updatedReplicas": d.Status.UpdatedReplicas, "readyReplicas": d.Status.ReadyReplicas,
@@ -28,7 +28,7 @@ var _ = define(api.Deployments, Rules[*appsv1.Deployment]{
 	}),
 	// Annotations count, since they are copied to the ReplicaSet.
 	SpecChanged: func(d, old *appsv1.Deployment) bool {
-		return !check.Same(&d.Spec, &old.Spec) || !maps.Equal(d.Annotations, old.Annotations)
+		return !check.Same(&d.Spec, &old.Spec) || !maps.Equal(withRevisionOf(old, d.Annotations), old.Annotations)
 	},
 	Subresources: scaleSubresource(func(d *appsv1.Deployment) scalable {
 		return scalable{&d.Spec.Replicas, d.Status.Replicas, d.Spec.Selector}
@@ -43,6 +43,29 @@ var _ = define(api.Deployments, Rules[*appsv1.Deployment]{
 		return &d.Spec.Template, d.Spec.Selector
 	})...),
 })
+
+// copyDeploymentStatus takes the revision annotation for a part of the status: the
+// controller writes them together, and that is no new generation.
+func copyDeploymentStatus(to, from *appsv1.Deployment) {
+	to.Status = from.Status
+	if from.Annotations[api.AnnotationRevision] != "" {
+		to.Annotations = withRevisionOf(from, to.Annotations)
+	}
+}
+
+// withRevisionOf returns annotations with d's revision, or with none if d has none.
+func withRevisionOf(d *appsv1.Deployment, annotations map[string]string) map[string]string {
+	revision := d.Annotations[api.AnnotationRevision]
+	if revision == annotations[api.AnnotationRevision] {
+		return annotations
+	}
+	changed := map[string]string{}
+	maps.Copy(changed, annotations)
+	if changed[api.AnnotationRevision] = revision; revision == "" {
+		delete(changed, api.AnnotationRevision)
+	}
+	return changed
+}
 
 func defaultDeployment(d *appsv1.Deployment) {
 	spec := &d.Spec

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,7 +15,10 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
+
+const randomSuffix = 5
 
 // NewPod returns a randomly named pod that owner, an object of resource, controls.
 // Its labels and annotations are its own. The slices and pointers in its spec, and its
@@ -33,15 +37,20 @@ func NewPod(resource *api.Resource, owner metav1.Object, template *corev1.PodTem
 
 // RandomName completes prefix as the apiserver would a generateName.
 func RandomName(prefix string) string {
-	const suffix, longest = 5, 63
-	return prefix[:min(len(prefix), longest-suffix)] + rand.String(suffix)
+	const longest = 63
+	return prefix[:min(len(prefix), longest-randomSuffix)] + rand.String(randomSuffix)
 }
 
 // CreatePod asks for pod, with an Event on its owner that tells how that went.
 func CreatePod(pass *controller.Pass, resource *api.Resource, owner metav1.Object, pod *corev1.Pod) *controller.Step {
 	step := pass.Write(client.Create(api.Pods, pod), client.Normal(resource, owner, "SuccessfulCreate", "Created pod: "+pod.Name))
 	step.Failure = func(err error) client.Event {
-		return client.Warning(resource, owner, "FailedCreate", "Error creating: "+err.Error())
+		message := err.Error()
+		// Without the random part, repeats count up one Event.
+		if len(pod.Name) == len(pod.GenerateName)+randomSuffix {
+			message = strings.ReplaceAll(message, pod.Name, pod.GenerateName)
+		}
+		return client.Warning(resource, owner, "FailedCreate", "Error creating: "+message)
 	}
 	return step
 }
@@ -59,6 +68,25 @@ func DeletePod(pass *controller.Pass, resource *api.Resource, owner metav1.Objec
 func Refused(err error) bool {
 	return err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) &&
 		!apierrors.IsServiceUnavailable(err) && !apierrors.IsTooManyRequests(err)
+}
+
+// Census counts an owner's active pods.
+type Census struct{ Active, Ready, Available int32 }
+
+// Add counts pod if it is active. If it only waits to become available, the pass asks to be repeated then.
+func (c *Census) Add(pass *controller.Pass, pod *corev1.Pod, minReadySeconds int32) {
+	if !podfacts.Active(pod) {
+		return
+	}
+	c.Active++
+	switch available, later := podfacts.Available(pod, minReadySeconds, pass.Now); {
+	case available:
+		c.Ready++
+		c.Available++
+	case !later.IsZero():
+		c.Ready++
+		pass.RevisitAt(later)
+	}
 }
 
 // TemplateHash names a template in at most ten characters, fit for a name or a label.
