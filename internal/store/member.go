@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"go.etcd.io/etcd/server/v3/embed"
+
+	"github.com/skiff-k8s/skiff/internal/pki"
+)
+
+const (
+	quota = 8 << 30
+	// catchUpEntries of the Raft log stay in memory for a member that lags. An entry is
+	// a whole batch, so etcd's default would hold gigabytes.
+	catchUpEntries = 2000
+)
+
+func startMember(config Config) (*embed.Etcd, error) {
+	advertised, ok := config.Members[config.Name]
+	if !ok {
+		return nil, fmt.Errorf("%s is not one of the members", config.Name)
+	}
+	var founders []string
+	for name, address := range config.Members {
+		founders = append(founders, name+"=https://"+address)
+	}
+
+	c := embed.NewConfig()
+	c.Name, c.Dir = config.Name, filepath.Join(config.DataDir, "etcd")
+	c.InitialCluster, c.InitialClusterToken = strings.Join(founders, ","), config.ClusterID
+	c.ListenPeerUrls = []url.URL{{Scheme: "https", Host: config.PeerAddress}}
+	c.AdvertisePeerUrls = []url.URL{{Scheme: "https", Host: advertised}}
+	// Only this process is its client.
+	c.ListenClientUrls, c.AdvertiseClientUrls, c.EnableGRPCGateway = nil, nil, false
+	c.PeerTLSInfo = transport.TLSInfo{
+		CertFile: filepath.Join(config.PKIDir, pki.PeerCertFile), KeyFile: filepath.Join(config.PKIDir, pki.PeerKeyFile),
+		TrustedCAFile: filepath.Join(config.PKIDir, pki.PeerCAFile), ClientCertAuth: true,
+		// A member is known by its certificate, not by an address that may change.
+		ServerName: pki.APIServerName, SkipClientSANVerify: true,
+	}
+	c.SocketOpts.ReuseAddress = true
+	c.TickMs, c.ElectionMs = uint(config.Timings.RaftHeartbeat.Milliseconds()), uint(config.Timings.RaftElection.Milliseconds())
+	c.QuotaBackendBytes, c.MaxRequestBytes = quota, 4*(maxBatchBytes+MaxObjectBytes)
+	c.SnapshotCatchUpEntries = catchUpEntries
+	// etcd would describe a slow transaction by printing all of it, Secrets included.
+	c.WarningApplyDuration, c.WarningUnaryRequestDuration = time.Hour, time.Hour
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(etcdLogger())
+	return embed.StartEtcd(c)
+}
+
+// Raft is what one member believes about the Raft group.
+type Raft struct {
+	// Leader is the leading member's name. It is empty while none is known.
+	Leader       string
+	IsLeader     bool
+	Term         uint64
+	AppliedIndex uint64
+}
+
+// Raft returns this member's view. It needs no quorum.
+func (s *Store) Raft() Raft {
+	leader := s.member.Leader()
+	raft := Raft{IsLeader: leader == s.member.MemberID(), Term: s.member.Term(), AppliedIndex: s.member.AppliedIndex()}
+	if member := s.member.Cluster().Member(leader); member != nil {
+		raft.Leader = member.Name
+	}
+	return raft
+}
+
+// HandOver passes Raft leadership to another member, if this one has it, so that
+// nobody has to wait for an election when it stops.
+func (s *Store) HandOver() {
+	self := s.member.MemberID()
+	for _, other := range s.member.Cluster().Members() {
+		if s.member.Leader() != self || other.ID == self || other.IsLearner {
+			continue
+		}
+		// Raft gives up on a successor that is down after one election timeout.
+		ctx, cancel := context.WithTimeout(s.ctx, s.config.Timings.RaftElection+s.config.Timings.RaftHeartbeat)
+		err := s.member.MoveLeader(ctx, uint64(self), uint64(other.ID))
+		cancel()
+		if err == nil {
+			slog.Info("handed over Raft leadership", "to", other.Name)
+		}
+	}
+}
