@@ -1,0 +1,85 @@
+// The apiserver embeds one member of the store, and serves it over gRPC and REST.
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/apiserver"
+	"github.com/skiff-k8s/skiff/internal/apiserver/rpc"
+	"github.com/skiff-k8s/skiff/internal/daemon"
+	"github.com/skiff-k8s/skiff/internal/store"
+)
+
+// drainTimeout is how long requests under way may take to finish when the process stops.
+const drainTimeout = 500 * time.Millisecond
+
+type options struct {
+	store      store.Config
+	rest, grpc string
+}
+
+func main() {
+	process := daemon.New(api.RoleAPIServer,
+		"apiserver serves the Kubernetes REST API and skiff's gRPC API from its own member of an etcd cluster.")
+	var o options
+	process.Flags.StringVar(&o.store.DataDir, "data-dir", "", "folder for this member's data (required)")
+	process.Flags.StringVar(&o.rest, "rest-address", "127.0.0.1:6443", "where to serve the REST API")
+	process.Flags.StringVar(&o.grpc, "grpc-address", "127.0.0.1:6444", "where to serve gRPC")
+	process.Flags.StringVar(&o.store.PeerAddress, "peer-address", "127.0.0.1:6445", "where to listen for the other members")
+	process.Flags.StringToStringVar(&o.store.Members, "members", nil, "NAME=HOST:PORT of each founding member's peer address, this one's included (required)")
+	process.Flags.StringVar(&o.store.ClusterID, "cluster-id", "skiff", "a name that all members of this cluster, and no others, share")
+	os.Exit(process.Main(os.Args[1:], func(ctx context.Context) error { return run(ctx, process, o) }))
+}
+
+func run(ctx context.Context, process *daemon.Process, o options) error {
+	if o.store.DataDir == "" || len(o.store.Members) == 0 {
+		return errors.New("--data-dir and --members are required")
+	}
+	restListener, err := net.Listen("tcp", o.rest)
+	if err != nil {
+		return fmt.Errorf("serve REST: %w", err)
+	}
+	grpcListener, err := net.Listen("tcp", o.grpc)
+	if err != nil {
+		return fmt.Errorf("serve gRPC: %w", err)
+	}
+	o.store.Name, o.store.PKIDir, o.store.Timings = process.Name, process.Credentials.Dir, process.Timings
+	st, err := store.Open(o.store)
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+
+	server := apiserver.New(process, st)
+	process.Report(server.Report)
+	grpcDoor := rpc.New(server, process)
+	restDoor := &http.Server{
+		Handler:           http.HandlerFunc(process.ServeReady),
+		TLSConfig:         process.Credentials.ServerTLS(tls.VerifyClientCertIfGiven),
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       90 * time.Second,
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() { stop(grpcDoor.Serve(grpcListener)) }()
+	go func() { stop(restDoor.ServeTLS(restListener, "", "")) }()
+	go func() { <-st.Failed(); stop(st.Err()) }()
+	server.Run(ctx)
+
+	st.HandOver()
+	draining, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	_ = restDoor.Shutdown(draining)
+	grpcDoor.Stop()
+	return context.Cause(ctx)
+}

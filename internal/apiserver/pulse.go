@@ -1,0 +1,44 @@
+package apiserver
+
+import (
+	"context"
+	"time"
+
+	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
+)
+
+// Pulse calls beat at intervals, once the server is ready, for as long as its member
+// knows a Raft leader. It returns when the quorum is lost or the server stops.
+func (s *Server) Pulse(ctx context.Context, beat func(*skiffv1.Beat) error) error {
+	select {
+	case <-s.founded:
+	case <-s.streams.Done():
+		return errStopping
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := s.store.AwaitQuorum(ctx); err != nil {
+		return err
+	}
+	ctx, end := s.stream(ctx)
+	defer end()
+	// A member that was frozen or cut off believes in its old leader for a while yet.
+	if err := s.store.Barrier(ctx); err != nil {
+		return err
+	}
+	interval := s.process.Timings.Pulse
+	for s.streams.Err() == nil {
+		if raft := s.store.Raft(); raft.Leader != "" {
+			if err := beat(&skiffv1.Beat{RaftTerm: raft.Term, RaftLeader: raft.IsLeader}); err != nil {
+				return err
+			}
+		}
+		select {
+		// All pulses beat together, so that an idle process wakes once for them.
+		case <-time.After(interval - time.Duration(time.Now().UnixNano())%interval):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return errStopping
+}

@@ -1,0 +1,169 @@
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/store"
+	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
+)
+
+// Write carries out writes, each of which succeeds or fails alone, in no fixed order.
+//
+// Each is planned against the cache, which may be behind, with no barrier first. That
+// is linearizable all the same:
+//
+//   - A plan that changes something commits only if the object is still at the version
+//     that the plan saw. If not, the write is planned again.
+//   - A plan that changes nothing (a refusal, a dry run, a write of what is there) has
+//     no commit to check it. It stands only if it was made after a barrier.
+//
+// So a write that succeeds costs one trip to the quorum, and no answer is from the past.
+func (s *Server) Write(ctx context.Context, caller Caller, writes ...*Write) []Result {
+	results := make([]Result, len(writes))
+	var plain []int
+	var others sync.WaitGroup
+	for i, write := range writes {
+		if results[i].Err = s.admit(ctx, caller, write.Verb, write.Target); results[i].Err != nil {
+			continue
+		}
+		if act := s.actionFor(write); act != nil {
+			others.Go(func() { results[i] = act(ctx, caller, write) })
+		} else {
+			plain = append(plain, i)
+		}
+	}
+	s.commit(ctx, caller, writes, plain, results)
+	others.Wait()
+	for i, write := range writes {
+		countRequest(write.Verb, results[i].Err)
+	}
+	return results
+}
+
+// writeAdmitted is Write for an action, which makes writes on behalf of a caller that
+// has been authorized for the action itself.
+func (s *Server) writeAdmitted(ctx context.Context, caller Caller, writes ...*Write) []Result {
+	results, all := make([]Result, len(writes)), make([]int, len(writes))
+	for i := range all {
+		all[i] = i
+	}
+	s.commit(ctx, caller, writes, all, results)
+	return results
+}
+
+// actionFor returns what answers a write that is more than one change to one object, or nil.
+func (s *Server) actionFor(write *Write) action {
+	switch {
+	case write.Verb == DeleteCollection:
+		return s.deleteCollection
+	case write.Verb != Create:
+		return nil
+	case write.Subresource != "":
+		return s.Kinds().Subresource(write.Kind, write.Subresource).act
+	}
+	return s.Kinds().computed[write.Kind].create
+}
+
+// commit plans and commits the writes at the open indexes, until each has its result.
+func (s *Server) commit(ctx context.Context, caller Caller, writes []*Write, open []int, results []Result) {
+	for current := false; len(open) > 0; {
+		var changes []*store.Write
+		var changing, unconfirmed, stale []int
+		now := time.Now()
+		for _, i := range open {
+			var change *store.Write
+			if change, results[i] = s.plan(caller, writes[i], now); change != nil && !writes[i].DryRun {
+				changes, changing = append(changes, change), append(changing, i)
+			} else if !current {
+				unconfirmed = append(unconfirmed, i)
+			}
+		}
+		for n, outcome := range s.store.Commit(ctx, changes...) {
+			switch i := changing[n]; {
+			case errors.Is(outcome.Err, store.ErrStale):
+				stale = append(stale, i)
+			case outcome.Err != nil:
+				results[i] = Result{Err: outcome.Err}
+			default:
+				results[i].Version = outcome.Version
+				if entry := results[i].Entry; entry != nil {
+					results[i].Entry = entry.At(outcome.Version, changes[n].Provenance)
+				}
+			}
+		}
+		if len(unconfirmed) > 0 {
+			if err := s.store.Barrier(ctx); err != nil {
+				for _, i := range unconfirmed {
+					results[i] = Result{Err: err}
+				}
+				unconfirmed = nil
+			} else {
+				current = true
+			}
+		}
+		open = append(stale, unconfirmed...)
+	}
+}
+
+// deleteCollection deletes what a list finds.
+func (s *Server) deleteCollection(ctx context.Context, caller Caller, write *Write) Result {
+	selector, err := write.Selector, error(nil)
+	if selector == nil {
+		selector, err = NewSelector(write.Kind, write.Namespace, "", "")
+	}
+	if err != nil {
+		return Result{Err: err}
+	}
+	page, err := s.list(ctx, selector, ListOptions{})
+	if err != nil {
+		return Result{Err: err}
+	}
+	result := Result{Collection: page.Entries}
+	result.Version, result.Err = s.deleteEach(ctx, caller, *write, page.Entries)
+	return result
+}
+
+// deleteEach deletes entries as the model says, a batch at a time so that others get
+// their turn. It returns the last version that it wrote, and the first failure.
+func (s *Server) deleteEach(ctx context.Context, caller Caller, model Write, entries []*store.Entry) (last api.Version, failure error) {
+	const batch = 256
+	model.Verb = Delete
+	for ; len(entries) > 0 && !api.IsOutcomeUnknown(failure); entries = entries[min(batch, len(entries)):] {
+		var writes []*Write
+		for _, entry := range entries[:min(batch, len(entries))] {
+			write := model
+			write.Key = entry.Key
+			writes = append(writes, &write)
+		}
+		for _, result := range s.writeAdmitted(ctx, caller, writes...) {
+			last = max(last, result.Version)
+			if err := result.Err; err != nil && !apierrors.IsNotFound(err) && (failure == nil || api.IsOutcomeUnknown(err)) {
+				failure = err
+			}
+		}
+	}
+	return last, failure
+}
+
+// fence returns the caller's fence as the store takes it.
+func (c Caller) fence() store.Fence {
+	return store.Fence{Lease: c.Fence.GetLease(), Term: c.Fence.GetTerm(), Epoch: api.Version(c.Fence.GetEpoch())}
+}
+
+func (c Caller) provenance(write *Write, now time.Time) *skiffv1.Provenance {
+	const longestActor = 128
+	return &skiffv1.Provenance{
+		User: validText(c.Name), Actor: validText(write.Actor[:min(len(write.Actor), longestActor)]), Lease: c.Fence.GetLease(), Term: c.Fence.GetTerm(),
+		UnixMicros: now.UnixMicro(), Cause: uint64(write.Cause), Subresource: write.Subresource,
+	}
+}
+
+// validText mends what protobuf would refuse in a string, and so fail a whole batch for.
+func validText(text string) string { return strings.ToValidUTF8(text, "?") }
