@@ -14,6 +14,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/apiserver"
+	"github.com/skiff-k8s/skiff/internal/apiserver/rest"
 	"github.com/skiff-k8s/skiff/internal/apiserver/rpc"
 	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/store"
@@ -63,7 +64,7 @@ func run(ctx context.Context, process *daemon.Process, o options) error {
 	process.Report(server.Report)
 	grpcDoor := rpc.New(server, process)
 	restDoor := &http.Server{
-		Handler:           http.HandlerFunc(process.ServeReady),
+		Handler:           rest.New(server, process),
 		TLSConfig:         process.Credentials.ServerTLS(tls.VerifyClientCertIfGiven),
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       90 * time.Second,
