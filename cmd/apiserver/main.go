@@ -61,6 +61,7 @@ func run(ctx context.Context, process *daemon.Process, o options) error {
 	defer st.Close()
 
 	server := apiserver.New(process, st)
+	server.HoldIdentity(restListener.Addr())
 	process.Report(server.Report)
 	grpcDoor := rpc.New(server, process)
 	restDoor := &http.Server{

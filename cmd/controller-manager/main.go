@@ -9,12 +9,15 @@ import (
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
 	"github.com/skiff-k8s/skiff/internal/controller/deployment"
+	"github.com/skiff-k8s/skiff/internal/controller/endpoints"
 	"github.com/skiff-k8s/skiff/internal/controller/garbage"
 	"github.com/skiff-k8s/skiff/internal/controller/namespace"
 	"github.com/skiff-k8s/skiff/internal/controller/nodehealth"
 	"github.com/skiff-k8s/skiff/internal/controller/podgc"
 	"github.com/skiff-k8s/skiff/internal/controller/replicaset"
 	"github.com/skiff-k8s/skiff/internal/controller/serviceaccount"
+	"github.com/skiff-k8s/skiff/internal/controller/storage"
+	"github.com/skiff-k8s/skiff/internal/controller/system"
 	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/election"
 )
@@ -37,6 +40,9 @@ func main() {
 		serviceaccount.Register(runner)
 		nodehealth.Register(runner, process.Timings)
 		podgc.Register(runner, process.Timings, *finishedLimit)
+		endpoints.Register(runner)
+		storage.Register(runner)
+		system.Register(runner)
 
 		election.Run(ctx, process, cluster, runner.Cache, func(ctx context.Context, tenure election.Tenure) {
 			runner.Run(ctx, tenure.Writer)

@@ -35,3 +35,23 @@ const (
 	AnnotationDesiredReplicas = "deployment.kubernetes.io/desired-replicas"
 	AnnotationMaxReplicas     = "deployment.kubernetes.io/max-replicas"
 )
+
+// KubernetesService is the Service by which pods reach the apiservers.
+var KubernetesService = Key{Namespace: "default", Name: "kubernetes"}
+
+// Each apiserver keeps a Lease of its own name in kube-system, labelled
+// LabelIdentity=IdentityAPIServer. Its AnnotationAddress is the IP address and port of its REST API.
+const (
+	LabelIdentity     = "apiserver.kubernetes.io/identity"
+	IdentityAPIServer = "kube-apiserver"
+	AnnotationAddress = "skiff.dev/address"
+)
+
+// LocalProvisioner makes volumes that are folders on one node. Each is a hostPath volume
+// at LocalVolumeRoot/NAME, annotated AnnotationProvisionedBy=LocalProvisioner. The node
+// creates the folder when it is first mounted, and removes it when the volume is gone.
+const (
+	LocalProvisioner        = "skiff.dev/local"
+	LocalVolumeRoot         = "/var/lib/skiff/volumes"
+	AnnotationProvisionedBy = "pv.kubernetes.io/provisioned-by"
+)

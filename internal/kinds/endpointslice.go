@@ -77,7 +77,7 @@ func validateEndpoint(f *check.Field, endpoint *discoveryv1.Endpoint, slice *dis
 		case discoveryv1.AddressTypeFQDN:
 			at.Is(strings.TrimSuffix(address, "."), check.DNSSubdomain)
 		case discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6:
-			addressCheck(slice.Namespace, slice.Name)(at, address)
+			addressCheck(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName])(at, address)
 			if strings.Contains(address, ":") != (slice.AddressType == discoveryv1.AddressTypeIPv6) {
 				f.Child("addresses").Invalid(address, "must be an "+string(slice.AddressType)+" address")
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 	"github.com/skiff-k8s/skiff/internal/kinds/fill"
 	"github.com/skiff-k8s/skiff/internal/kinds/podspec"
+	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 type volumeClaim = corev1.PersistentVolumeClaim
@@ -45,7 +46,7 @@ var _ = define(api.PersistentVolumeClaims, Rules[*volumeClaim]{
 func admitClaim(cluster Cluster, claim, old *volumeClaim) error {
 	if old == nil {
 		if claim.Spec.StorageClassName == nil {
-			claim.Spec.StorageClassName = defaultStorageClass(cluster)
+			claim.Spec.StorageClassName = storagefacts.DefaultClass(cluster.List(api.StorageClasses.Resource, ""))
 		}
 		return nil
 	}

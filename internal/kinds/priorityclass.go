@@ -16,8 +16,8 @@ import (
 
 const highestUserPriority = 1_000_000_000
 
-// systemPriorities are the classes that every cluster has, and the only ones above highestUserPriority.
-var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+// SystemPriorities are the classes that every cluster has, and the only ones above highestUserPriority.
+var SystemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 var _ = define(api.PriorityClasses, Rules[*schedulingv1.PriorityClass]{
 	ShortNames: []string{"pc"},
@@ -28,7 +28,7 @@ var _ = define(api.PriorityClasses, Rules[*schedulingv1.PriorityClass]{
 	Validate:    checked(validatePriorityClass),
 	SpecChanged: func(_, _ *schedulingv1.PriorityClass) bool { return false },
 	BeginDelete: func(class *schedulingv1.PriorityClass, _ *int64) (int64, error) {
-		if _, system := systemPriorities[class.Name]; system {
+		if _, system := SystemPriorities[class.Name]; system {
 			return 0, forbidden(api.PriorityClasses.Resource, class, fmt.Errorf("%s is a system class, and cannot be deleted", class.Name))
 		}
 		return 0, nil
@@ -51,7 +51,7 @@ func admitPriorityClass(cluster Cluster, class, _ *schedulingv1.PriorityClass) e
 
 func validatePriorityClass(root *check.Field, class, old *schedulingv1.PriorityClass) {
 	if strings.HasPrefix(class.Name, "system-") {
-		if value, known := systemPriorities[class.Name]; !known || value != class.Value || class.GlobalDefault {
+		if value, known := SystemPriorities[class.Name]; !known || value != class.Value || class.GlobalDefault {
 			root.Child("metadata").Child("name").Forbidden(`names that start with "system-" are reserved`)
 		}
 	} else if class.Value > highestUserPriority {
@@ -70,7 +70,7 @@ func validatePriorityClass(root *check.Field, class, old *schedulingv1.PriorityC
 // priorityClassFor returns the named class, or the default one for no name, or nil.
 // Should racing writes have made two defaults, the lower counts.
 func priorityClassFor(cluster Cluster, name string) (found *schedulingv1.PriorityClass) {
-	if value, system := systemPriorities[name]; system {
+	if value, system := SystemPriorities[name]; system {
 		return &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value}
 	}
 	if name != "" {

@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"cmp"
 	"maps"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 	"github.com/skiff-k8s/skiff/internal/kinds/fill"
+	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 var _ = define(api.StorageClasses, Rules[*storagev1.StorageClass]{
@@ -35,7 +35,7 @@ func storageClassColumns() []Column[*storagev1.StorageClass] {
 		}),
 	)
 	table[0].Cell = func(class *storagev1.StorageClass, _ time.Time) any {
-		if isDefaultClass(class) {
+		if storagefacts.IsDefault(class) {
 			return class.Name + " (default)"
 		}
 		return class.Name
@@ -68,24 +68,4 @@ func validateStorageClass(root *check.Field, class, old *storagev1.StorageClass)
 	fixed("provisioner", class.Provisioner == old.Provisioner)
 	fixed("reclaimPolicy", ptr.Equal(class.ReclaimPolicy, old.ReclaimPolicy))
 	immutableDeep(root.Child("volumeBindingMode"), class.VolumeBindingMode, old.VolumeBindingMode)
-}
-
-func isDefaultClass(class *storagev1.StorageClass) bool {
-	return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
-}
-
-// defaultStorageClass names the newest of the classes that are marked as the default, if any is.
-func defaultStorageClass(cluster Cluster) *string {
-	var newest *storagev1.StorageClass
-	for obj := range cluster.List(api.StorageClasses.Resource, "") {
-		class := as[*storagev1.StorageClass](obj)
-		if isDefaultClass(class) && (newest == nil ||
-			cmp.Or(class.CreationTimestamp.Compare(newest.CreationTimestamp.Time), cmp.Compare(newest.Name, class.Name)) > 0) {
-			newest = class
-		}
-	}
-	if newest == nil {
-		return nil
-	}
-	return new(newest.Name)
 }

@@ -1,0 +1,34 @@
+// Package storagefacts answers the questions that several components ask about storage.
+package storagefacts
+
+import (
+	"cmp"
+	"iter"
+
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// AnnotationDefaultClass, if "true", offers a StorageClass to claims that name none.
+const AnnotationDefaultClass = "storageclass.kubernetes.io/is-default-class"
+
+// IsDefault reports whether a class is marked as the default.
+func IsDefault(class *storagev1.StorageClass) bool {
+	return class.Annotations[AnnotationDefaultClass] == "true"
+}
+
+// DefaultClass names the newest of the classes that are marked as the default, if any is.
+func DefaultClass[T metav1.Object](classes iter.Seq[T]) *string {
+	var newest *storagev1.StorageClass
+	for obj := range classes {
+		class := metav1.Object(obj).(*storagev1.StorageClass)
+		if IsDefault(class) && (newest == nil ||
+			cmp.Or(class.CreationTimestamp.Compare(newest.CreationTimestamp.Time), cmp.Compare(newest.Name, class.Name)) > 0) {
+			newest = class
+		}
+	}
+	if newest == nil {
+		return nil
+	}
+	return new(newest.Name)
+}
