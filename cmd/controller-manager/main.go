@@ -8,12 +8,14 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/controller/cloud"
 	"github.com/skiff-k8s/skiff/internal/controller/deployment"
 	"github.com/skiff-k8s/skiff/internal/controller/endpoints"
 	"github.com/skiff-k8s/skiff/internal/controller/garbage"
 	"github.com/skiff-k8s/skiff/internal/controller/namespace"
 	"github.com/skiff-k8s/skiff/internal/controller/nodehealth"
 	"github.com/skiff-k8s/skiff/internal/controller/podgc"
+	"github.com/skiff-k8s/skiff/internal/controller/processes"
 	"github.com/skiff-k8s/skiff/internal/controller/replicaset"
 	"github.com/skiff-k8s/skiff/internal/controller/serviceaccount"
 	"github.com/skiff-k8s/skiff/internal/controller/storage"
@@ -27,6 +29,7 @@ func main() {
 		"controller-manager moves workloads toward their specs. One replica leads; the others stand by with warm caches.")
 	apiservers := process.APIServersFlag()
 	finishedLimit := process.Flags.Int("finished-pod-limit", podgc.DefaultFinishedLimit, "how many finished pods to keep; 0 keeps all")
+	inventory := process.Flags.String("inventory", "", "file that lists the cluster's processes and machines")
 	os.Exit(process.Main(os.Args[1:], func(ctx context.Context) error {
 		cluster, err := client.ForProcess(ctx, process, *apiservers)
 		if err != nil {
@@ -43,6 +46,8 @@ func main() {
 		endpoints.Register(runner)
 		storage.Register(runner)
 		system.Register(runner)
+		cloud.Register(runner, cloud.Local{Inventory: *inventory})
+		processes.Register(runner, process.Credentials, *inventory)
 
 		election.Run(ctx, process, cluster, runner.Cache, func(ctx context.Context, tenure election.Tenure) {
 			runner.Run(ctx, tenure.Writer)

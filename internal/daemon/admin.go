@@ -24,6 +24,8 @@ type Status struct {
 	Name string   `json:"name"`
 	Role api.Role `json:"role"`
 	PID  int      `json:"pid"`
+	// Started is when this run of the process began.
+	Started time.Time `json:"started"`
 	// NotReady says what the process is waiting for. It is empty once it is ready.
 	NotReady string `json:"notReady,omitempty"`
 	// Leader is set on the holder of a role's lease, and on the Raft leader.
@@ -37,6 +39,8 @@ type Status struct {
 	// RaftIndex is how far an apiserver has applied the Raft log.
 	RaftIndex uint64 `json:"raftIndex,omitempty"`
 }
+
+var started = time.Now()
 
 type admin struct {
 	mux http.ServeMux
@@ -58,7 +62,7 @@ func (p *Process) Status() Status {
 	p.admin.mu.Lock()
 	reporters := p.admin.reporters
 	p.admin.mu.Unlock()
-	status := Status{Name: p.Name, Role: p.Role, PID: os.Getpid()}
+	status := Status{Name: p.Name, Role: p.Role, PID: os.Getpid(), Started: started}
 	if len(reporters) == 0 {
 		status.NotReady = "starting"
 	}
