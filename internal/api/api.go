@@ -78,6 +78,8 @@ type Resource struct {
 	Namespaced bool
 	// Name identifies the resource in the store and over gRPC: "pods", "deployments.apps".
 	Name string
+	// Custom marks a resource that a CustomResourceDefinition describes.
+	Custom bool
 	// New returns an empty object.
 	New func() Object
 }

@@ -19,6 +19,7 @@ type Catalog struct {
 	byPath       map[schema.GroupVersionResource]*kinds.Kind
 	subresources map[*kinds.Kind][]SubresourceInfo
 	computed     map[*kinds.Kind]computed
+	trackers     map[*kinds.Kind]lazyTracker
 }
 
 // SubresourceInfo describes one subresource to a door.
@@ -49,7 +50,7 @@ type computed struct {
 func newCatalog(all []*kinds.Kind) *Catalog {
 	c := &Catalog{
 		byName: map[string]*kinds.Kind{}, byPath: map[schema.GroupVersionResource]*kinds.Kind{},
-		subresources: map[*kinds.Kind][]SubresourceInfo{}, computed: map[*kinds.Kind]computed{},
+		subresources: map[*kinds.Kind][]SubresourceInfo{}, computed: map[*kinds.Kind]computed{}, trackers: map[*kinds.Kind]lazyTracker{},
 	}
 	for _, kind := range all {
 		c.add(kind)
@@ -64,9 +65,14 @@ func (c *Catalog) add(kind *kinds.Kind) {
 	if c.byName[kind.Name] == nil {
 		c.byName[kind.Name] = kind
 	}
+	c.subresources[kind], c.trackers[kind] = ownSubresources(kind), newLazyTracker(kind)
+}
+
+func ownSubresources(kind *kinds.Kind) (all []SubresourceInfo) {
 	for _, sub := range kind.Subresources {
-		c.subresources[kind] = append(c.subresources[kind], SubresourceInfo{Name: sub.Name, Body: sub.Body, Verbs: sub.Verbs})
+		all = append(all, SubresourceInfo{Name: sub.Name, Body: sub.Body, Verbs: sub.Verbs})
 	}
+	return all
 }
 
 func (c *Catalog) addComputed(kind *kinds.Kind, how computed) {
@@ -91,11 +97,16 @@ func (c *Catalog) Lookup(group, version, plural string) *kinds.Kind {
 func (c *Catalog) ByName(resource string) *kinds.Kind { return c.byName[resource] }
 
 // Subresources returns all of a kind's subresources.
-func (c *Catalog) Subresources(kind *kinds.Kind) []SubresourceInfo { return c.subresources[kind] }
+func (c *Catalog) Subresources(kind *kinds.Kind) []SubresourceInfo {
+	if all, served := c.subresources[kind]; served {
+		return all
+	}
+	return ownSubresources(kind) // it was looked up before its definition changed
+}
 
 // Subresource returns one of a kind's subresources, or nil.
 func (c *Catalog) Subresource(kind *kinds.Kind, name string) *SubresourceInfo {
-	all := c.subresources[kind]
+	all := c.Subresources(kind)
 	if i := slices.IndexFunc(all, func(sub SubresourceInfo) bool { return sub.Name == name }); i >= 0 {
 		return &all[i]
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
@@ -32,6 +33,10 @@ type planner struct {
 	// oldClaims are the claims of old.
 	oldClaims []string
 	warnings  []string
+	// parent is the definition of a custom object that is being created.
+	parent *store.Entry
+	// appliedOwners are the managedFields that an apply patch leads to.
+	appliedOwners []metav1.ManagedFieldsEntry
 }
 
 // plan returns the change to commit, or nil if there is none, and the write's result if that succeeds.
@@ -77,7 +82,11 @@ func (p *planner) decide() (obj api.Object, remove bool, err error) {
 	default:
 		obj, err = p.update()
 	}
-	return obj, err == nil && p.old != nil && p.mayGo(obj), err
+	if err != nil || p.old == nil {
+		return obj, false, err
+	}
+	p.keepOwnersIfUnchanged(obj)
+	return obj, p.mayGo(obj), nil
 }
 
 // load reads the object that the write is about, and checks the write's preconditions.
@@ -112,8 +121,14 @@ func (p *planner) conflict(why string) error {
 
 // decodeBody returns the object that the caller sent.
 func (p *planner) decodeBody(resource *api.Resource) (api.Object, error) {
-	obj := resource.New()
-	if err := obj.Unmarshal(p.Body); err != nil {
+	obj, err := resource.New(), error(nil)
+	if p.Kind.Screen != nil {
+		err = p.Kind.Screen(p.Body)
+	}
+	if err == nil {
+		err = obj.Unmarshal(p.Body)
+	}
+	if err != nil {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("the body is not a %s: %v", resource.Kind, err))
 	}
 	return obj, p.placeAtTarget(obj)
@@ -136,7 +151,7 @@ func (p *planner) placeAtTarget(obj api.Object) error {
 func (p *planner) encode(obj api.Object, remove bool) (*store.Write, Result, error) {
 	result := Result{Created: p.stored == nil, Removed: remove, Warnings: p.warnings}
 	change := &store.Write{
-		Resource: p.Kind.Name, Key: p.key, Delete: remove,
+		Resource: p.Kind.Name, Key: p.key, Delete: remove, Parent: p.parent,
 		Fence: p.caller.fence(), Provenance: p.caller.provenance(p.Write, p.now), Urgency: p.Kind.Urgency,
 	}
 	entry := p.stored

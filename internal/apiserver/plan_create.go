@@ -25,6 +25,9 @@ func (p *planner) create(obj api.Object) error {
 	if err := p.requireOpenNamespace(); err != nil {
 		return err
 	}
+	if err := p.requireOpenDefinition(); err != nil {
+		return err
+	}
 	p.Kind.Default(obj)
 	if p.Kind.CopyStatus != nil && !p.Kind.CreateWithStatus {
 		p.Kind.CopyStatus(obj, p.Kind.New())

@@ -28,6 +28,7 @@ type Server struct {
 	process *daemon.Process
 	store   *store.Store
 	catalog atomic.Pointer[Catalog]
+	custom  customKinds
 	// self is the caller of the apiserver's own writes.
 	self Caller
 

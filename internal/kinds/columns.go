@@ -22,12 +22,13 @@ const (
 
 // columns makes the usual table: the name, the given columns, the age, and then the wide ones.
 func columns[T api.Object](given ...Column[T]) []Column[T] {
-	table := slices.Concat([]Column[T]{nameColumn[T]()}, given, []Column[T]{ageColumn[T]()})
+	table := slices.Concat([]Column[T]{NameColumn[T]()}, given, []Column[T]{ageColumn[T]()})
 	slices.SortStableFunc(table, func(a, b Column[T]) int { return cmp.Compare(a.Priority, b.Priority) })
 	return table
 }
 
-func nameColumn[T api.Object]() Column[T] {
+// NameColumn is the column that most tables start with.
+func NameColumn[T api.Object]() Column[T] {
 	column := text("Name", "The object's name.", func(obj T) string { return obj.GetName() })
 	column.Format = "name"
 	return column
@@ -41,7 +42,7 @@ func ageColumn[T api.Object]() Column[T] {
 
 // creationColumns are the table of a kind that has nothing to show but when each object was made.
 func creationColumns[T api.Object]() []Column[T] {
-	return []Column[T]{nameColumn[T](), newColumn("Created At", "date", "When the object was created.", func(obj T, _ time.Time) any {
+	return []Column[T]{NameColumn[T](), newColumn("Created At", "date", "When the object was created.", func(obj T, _ time.Time) any {
 		return obj.GetCreationTimestamp().UTC().Format(time.RFC3339)
 	})}
 }

@@ -32,7 +32,8 @@ func New[T api.Object](resource api.Type[T], r Rules[T]) *Kind {
 	k := &Kind{Resource: resource.Resource, Rules: Rules[api.Object]{
 		ShortNames: r.ShortNames, Categories: r.Categories, ValidName: r.ValidName,
 		CreateWithStatus: r.CreateWithStatus, OrphanByDefault: r.OrphanByDefault, CreateOnUpdate: r.CreateOnUpdate,
-		Singular: r.Singular, ReturnDeleted: r.ReturnDeleted, Urgency: r.Urgency, Retention: r.Retention,
+		Singular: r.Singular, ListKind: r.ListKind, Screen: r.Screen, ReplicasPath: r.ReplicasPath,
+		ReturnDeleted: r.ReturnDeleted, Urgency: r.Urgency, Retention: r.Retention,
 
 		Validate: ofPair(r.Validate), ValidateStatus: ofPair(r.ValidateStatus),
 		Warnings: ofOne(r.Warnings), Claims: ofOne(r.Claims), Held: ofOne(r.Held), Node: ofOne(r.Node),

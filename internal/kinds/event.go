@@ -50,7 +50,7 @@ var _ = define(api.Events, Rules[*corev1.Event]{
 			}
 			return max(e.Count, 1)
 		})),
-		wide(nameColumn[*corev1.Event]()),
+		wide(NameColumn[*corev1.Event]()),
 	},
 })
 

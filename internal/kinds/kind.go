@@ -21,12 +21,16 @@ import (
 // left out. Where a rule takes old, it is nil on create.
 type Rules[T api.Object] struct {
 	// Singular is the singular of the plural name, if that is not the kind in lower case.
-	Singular   string
+	Singular string
+	// ListKind is the kind of a list, if that is not the kind followed by "List".
+	ListKind   string
 	ShortNames []string
 	Categories []string
 	// ValidName checks a name, or a generateName prefix. The default wants a DNS subdomain.
 	ValidName func(name string, prefix bool) []string
 
+	// Screen may refuse an encoded object that would be unsafe to decode.
+	Screen func(encoded []byte) error
 	// Default fills in what the sender left out.
 	Default func(obj T)
 	// Prepare sets the fields that the server owns, such as a new object's status.
@@ -51,6 +55,8 @@ type Rules[T api.Object] struct {
 	SpecChanged func(obj, old T) bool
 	// Subresources are those besides status.
 	Subresources []Subresource[T]
+	// ReplicasPath is the field that the scale subresource sets, if that is not spec.replicas.
+	ReplicasPath []string
 
 	// BeginDelete is called for each request to delete obj. It may refuse, or mark obj
 	// as terminating, and returns the grace period in seconds: zero to delete now.
@@ -111,7 +117,7 @@ type Cluster interface {
 }
 
 // Kind is a resource with its rules, for callers that handle every kind alike.
-// No function in its rules is nil, but for CopyStatus and SpecChanged.
+// No function in its rules is nil, but for Screen, CopyStatus and SpecChanged.
 type Kind struct {
 	*api.Resource
 	Rules[api.Object]

@@ -24,7 +24,7 @@ func podTemplateColumns() []Column[*corev1.PodTemplate] {
 	containers, images := shared[0], shared[1]
 	containers.Priority, images.Priority = 0, 0
 	return []Column[*corev1.PodTemplate]{
-		nameColumn[*corev1.PodTemplate](), containers, images,
+		NameColumn[*corev1.PodTemplate](), containers, images,
 		text("Pod Labels", "The labels of its pods.", func(t *corev1.PodTemplate) string { return labels.FormatLabels(t.Template.Labels) }),
 	}
 }

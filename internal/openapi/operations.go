@@ -92,7 +92,7 @@ func newOperation(s schemas, path, verb string, body *api.Resource) []operation 
 	case "patch":
 		op.query, op.sent = patchQuery, metaPackage+"Patch"
 		op.consumes = []string{string(types.ApplyYAMLPatchType), string(types.JSONPatchType), string(types.MergePatchType)}
-		if _, custom := body.New().(Described); !custom {
+		if !body.Custom {
 			op.consumes = append(op.consumes, string(types.StrategicMergePatchType))
 		}
 	case "delete":

@@ -109,18 +109,15 @@ func schemaOf(resource *api.Resource) (name, text string) {
 	return strings.Join(append(labels, resource.Version, resource.Kind), "."), text
 }
 
-// Schemas returns the schemas of the resources' objects and of their parts, by name.
-func Schemas(resources ...*api.Resource) (map[string]*spec.Schema, error) {
-	texts := schemas{}
-	for _, resource := range resources {
-		texts.addObject(resource)
-	}
-	parsed := map[string]*spec.Schema{}
+// Schemas returns the name of the schema of resource's objects, and it and those of its parts by name.
+func Schemas(resource *api.Resource) (root string, parsed map[string]*spec.Schema, err error) {
+	texts, parsed := schemas{}, map[string]*spec.Schema{}
+	root = texts.addObject(resource)
 	for name, text := range texts {
 		parsed[name] = new(spec.Schema)
 		if err := json.Unmarshal([]byte(text), parsed[name]); err != nil {
-			return nil, fmt.Errorf("parse the schema %s: %w", name, err)
+			return "", nil, fmt.Errorf("parse the schema %s: %w", name, err)
 		}
 	}
-	return parsed, nil
+	return root, parsed, nil
 }

@@ -32,13 +32,20 @@ type rendering struct {
 	bytes []byte
 }
 
+// Metadata decodes the object's metadata alone.
+func (e *Entry) Metadata() (*metav1.PartialObjectMetadata, error) {
+	var meta metav1.PartialObjectMetadata
+	err := meta.Unmarshal(e.Body)
+	meta.ResourceVersion = e.Version.String()
+	return &meta, err
+}
+
 // Labels returns the object's labels.
 func (e *Entry) Labels() map[string]string {
 	if known := e.labels.Load(); known != nil {
 		return *known
 	}
-	var meta metav1.PartialObjectMetadata
-	_ = meta.Unmarshal(e.Body) // an object that cannot be decoded has no labels to match
+	meta, _ := e.Metadata() // an object that cannot be decoded has no labels to match
 	labels := meta.Labels
 	e.labels.Store(&labels)
 	return labels

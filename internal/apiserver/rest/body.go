@@ -51,7 +51,7 @@ func (req *request) readObject(fieldValidation string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if req.contentType() == mediaProtobuf && hasProtobuf(req.body) {
+	if req.contentType() == mediaProtobuf && !req.body.Custom {
 		envelope, err := openEnvelope(body)
 		if err == nil {
 			err = manifest.CheckType(req.body, envelope.GroupVersionKind())

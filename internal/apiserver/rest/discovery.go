@@ -2,10 +2,12 @@ package rest
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,7 +36,7 @@ func groupsOf(catalog *apiserver.Catalog) []*group {
 		if byName[kind.Group] == nil {
 			byName[kind.Group] = &group{name: kind.Group, kinds: map[string][]*kinds.Kind{}}
 		}
-		if !hasProtobuf(kind.Resource) {
+		if kind.Custom {
 			custom[kind.Group] = 1
 		}
 		g := byName[kind.Group]
@@ -48,8 +50,17 @@ func groupsOf(catalog *apiserver.Catalog) []*group {
 	})
 }
 
+// kindsToDescribe returns the kinds even without a quorum. A client that got no discovery
+// would never send its request, and so never be told why it cannot be answered.
+func (req *request) kindsToDescribe() *apiserver.Catalog {
+	ctx, cancel := context.WithTimeout(req.Context(), time.Second)
+	defer cancel()
+	catalog, _ := req.server.CurrentKinds(ctx)
+	return catalog
+}
+
 func (d *door) serveDiscovery(req *request, path string) error {
-	catalog := d.server.Kinds()
+	catalog := req.kindsToDescribe()
 	groups := groupsOf(catalog)
 	core, named := groups[:1], groups[1:]
 	media := mediaJSON

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/openapi"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 
@@ -117,7 +119,11 @@ func (req *request) itemJSON(entry *store.Entry) ([]byte, error) {
 
 // objectJSON encodes an entry once for all lists and watchers.
 func objectJSON(resource *api.Resource, entry *store.Entry) ([]byte, error) {
-	return entry.Rendered(resource.Group+resource.Version, func(entry *store.Entry) ([]byte, error) {
+	form := resource.Version
+	if resource.Custom { // what it shows depends on its schema, which can change
+		form = resource.New().(openapi.Described).OpenAPISchema()
+	}
+	return entry.Rendered(form, func(entry *store.Entry) ([]byte, error) {
 		obj, err := resource.Decode(entry.Body, entry.Version)
 		if err != nil {
 			return nil, err
@@ -127,12 +133,11 @@ func objectJSON(resource *api.Resource, entry *store.Entry) ([]byte, error) {
 }
 
 func metadataJSON(entry *store.Entry) ([]byte, error) {
-	var partial metav1.PartialObjectMetadata
-	if err := partial.Unmarshal(entry.Body); err != nil {
+	meta, err := entry.Metadata()
+	if err != nil {
 		return nil, err
 	}
-	partial.ResourceVersion = entry.Version.String()
-	return json.Marshal(&partial)
+	return json.Marshal(meta)
 }
 
 // appendObject appends one entry as a complete object, in any form but a table.
@@ -156,10 +161,13 @@ func (req *request) putList(out *output, meta metav1.ListMeta, entries []*store.
 	}
 	itemKind := req.itemKind()
 	kind := itemKind.GroupVersion().WithKind(itemKind.Kind + "List")
+	if !req.form.metadata {
+		kind.Kind = cmp.Or(req.target.Kind.ListKind, kind.Kind)
+	}
 	if req.form.protobuf {
 		return req.putProtobufList(out, kind, meta, entries)
 	}
-	typedItems := req.form.metadata || !hasProtobuf(req.body)
+	typedItems := req.form.metadata || req.body.Custom
 	return out.putJSONList(kind, meta, `"items":`, entries, func(buf []byte, entry *store.Entry) ([]byte, error) {
 		if typedItems {
 			return req.appendObject(buf, entry)

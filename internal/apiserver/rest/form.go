@@ -11,9 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/apiserver"
-	"github.com/skiff-k8s/skiff/internal/apiserver/manifest"
 )
 
 const (
@@ -42,12 +40,6 @@ func (f form) media() string {
 	return mediaJSON
 }
 
-// hasProtobuf reports whether clients know a protobuf encoding of resource. Custom resources have none.
-func hasProtobuf(resource *api.Resource) bool {
-	_, custom := resource.New().(manifest.Pruner)
-	return !custom
-}
-
 // negotiate picks the first form in the Accept header that this request can be answered in.
 func (req *request) negotiate() (form, error) {
 	accept := req.Header.Get("Accept")
@@ -55,7 +47,7 @@ func (req *request) negotiate() (form, error) {
 		accept = mediaJSON
 	}
 	// Typed clients all send this, so it is not parsed each time.
-	if strings.HasPrefix(accept, mediaProtobuf+",") && !strings.Contains(accept, ";") && hasProtobuf(req.body) {
+	if strings.HasPrefix(accept, mediaProtobuf+",") && !strings.Contains(accept, ";") && !req.body.Custom {
 		return form{protobuf: true}, nil
 	}
 	for _, offer := range goautoneg.ParseAccept(accept) {
@@ -83,7 +75,7 @@ func (req *request) formFor(offer goautoneg.Accept) (f form, ok bool) {
 	}
 	as := offer.Params["as"]
 	if as == "" {
-		return f, !f.protobuf || hasProtobuf(req.body)
+		return f, !f.protobuf || !req.body.Custom
 	}
 	f.metaVersion = schema.GroupVersion{Group: offer.Params["g"], Version: offer.Params["v"]}
 	if f.metaVersion.Group != metav1.GroupName || f.metaVersion.Version != "v1" && f.metaVersion.Version != "v1beta1" {

@@ -40,8 +40,9 @@ func describe(catalog *apiserver.Catalog) *description {
 }
 
 func (d *door) serveOpenAPI(req *request, path string) (err error) {
+	catalog := req.kindsToDescribe()
 	described := d.described.Load()
-	if catalog := d.server.Kinds(); described == nil || described.catalog != catalog {
+	if described == nil || described.catalog != catalog {
 		described = describe(catalog)
 		d.described.Store(described)
 	}

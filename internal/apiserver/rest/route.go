@@ -121,8 +121,15 @@ func (req *request) flag(name string) (set bool) {
 
 func (req *request) serveResource(gv schema.GroupVersion, parts []string) (err error) {
 	var found bool
-	if req.route, found = findRoute(req.server.Kinds(), gv, parts); !found {
-		return errNoSuchPath
+	if req.route, found = findRoute(req.server.Kinds(), gv, parts); !found || req.target.Kind.Custom {
+		// A definition may just have been written through another apiserver.
+		catalog, err := req.server.CurrentKinds(req.Context())
+		if err != nil {
+			return err
+		}
+		if req.route, found = findRoute(catalog, gv, parts); !found {
+			return errNoSuchPath
+		}
 	}
 	for _, name := range []string{req.target.Namespace, req.target.Name} {
 		if why := content.IsPathSegmentName(name); len(why) > 0 {

@@ -50,7 +50,7 @@ func (req *request) watch(ctx context.Context) error {
 	}
 	// An apiserver that is stopping or cut off just ends the stream: the client then
 	// resumes on another, where after an ERROR event it would list everything again.
-	if ctx.Err() == nil && !apierrors.IsServiceUnavailable(err) {
+	if err != nil && ctx.Err() == nil && !apierrors.IsServiceUnavailable(err) {
 		status := api.StatusOf(err)
 		status.TypeMeta = metav1.TypeMeta{}
 		_ = s.put(watch.Error, func(out *output) (err error) {
@@ -103,6 +103,7 @@ func (s *stream) follow(ctx context.Context, watcher *apiserver.Watcher, query l
 		if err != nil {
 			return err
 		}
+		served := s.followDefinition()
 		for _, event := range events {
 			if err := s.putEntry(eventTypes[event.Type], event.Entry); err != nil {
 				return err
@@ -115,7 +116,21 @@ func (s *stream) follow(ctx context.Context, watcher *apiserver.Watcher, query l
 			}
 			told = upTo
 		}
+		if !served {
+			return nil
+		}
 	}
+}
+
+// followDefinition has a custom kind's events shown by its latest schema, and reports whether it is still served.
+func (s *stream) followDefinition() (served bool) {
+	kind := s.target.Kind
+	if kind.Custom {
+		if kind = s.server.CachedKinds().Lookup(kind.Group, kind.Version, kind.Plural); kind != nil {
+			s.body = kind.Resource
+		}
+	}
+	return kind != nil
 }
 
 func (s *stream) putEntry(what watch.EventType, entry *store.Entry) error {

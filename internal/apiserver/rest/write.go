@@ -52,8 +52,8 @@ func (req *request) replyWritten(result *apiserver.Result) error {
 	case result.Entry == nil:
 		return req.replyStatus(code, metav1.Status{Status: metav1.StatusSuccess, Code: int32(code)})
 	case req.verb == apiserver.Delete && result.Removed && !kind.ReturnDeleted:
-		var last metav1.PartialObjectMetadata
-		if err := last.Unmarshal(result.Entry.Body); err != nil {
+		last, err := result.Entry.Metadata()
+		if err != nil {
 			return err
 		}
 		details := &metav1.StatusDetails{Name: last.Name, Group: kind.Group, Kind: kind.Plural, UID: last.UID}

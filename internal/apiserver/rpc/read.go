@@ -17,8 +17,15 @@ import (
 // responseBytes is roughly the most that one watch response carries.
 const responseBytes = 512 << 10
 
-func (d *door) target(resource, subresource, namespace, name string) (apiserver.Target, error) {
+func (d *door) target(ctx context.Context, resource, subresource, namespace, name string) (apiserver.Target, error) {
 	kind := d.server.Kinds().ByName(resource)
+	if kind == nil || kind.Custom {
+		catalog, err := d.server.CurrentKinds(ctx)
+		if err != nil {
+			return apiserver.Target{}, err
+		}
+		kind = catalog.ByName(resource)
+	}
 	if kind == nil {
 		return apiserver.Target{}, &apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
@@ -28,8 +35,8 @@ func (d *door) target(resource, subresource, namespace, name string) (apiserver.
 	return apiserver.Target{Kind: kind, Subresource: subresource, Key: api.Key{Namespace: namespace, Name: name}}, nil
 }
 
-func (d *door) selector(request *skiffv1.Selector) (*apiserver.Selector, error) {
-	target, err := d.target(request.GetResource(), "", "", "")
+func (d *door) selector(ctx context.Context, request *skiffv1.Selector) (*apiserver.Selector, error) {
+	target, err := d.target(ctx, request.GetResource(), "", "", "")
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +56,7 @@ func (d *door) Get(ctx context.Context, request *skiffv1.GetRequest) (*skiffv1.O
 	if err != nil {
 		return nil, callError(err)
 	}
-	target, err := d.target(request.Resource, request.Subresource, request.Namespace, request.Name)
+	target, err := d.target(ctx, request.Resource, request.Subresource, request.Namespace, request.Name)
 	if err != nil {
 		return nil, callError(err)
 	}
@@ -65,7 +72,7 @@ func (d *door) List(ctx context.Context, request *skiffv1.ListRequest) (*skiffv1
 	if err != nil {
 		return nil, callError(err)
 	}
-	selector, err := d.selector(request.Selector)
+	selector, err := d.selector(ctx, request.Selector)
 	if err != nil {
 		return nil, callError(err)
 	}
@@ -120,7 +127,7 @@ func (d *door) openWatch(ctx context.Context, request *skiffv1.WatchRequest) (*a
 			options.Everything = true
 			continue
 		}
-		selector, err := d.selector(requested)
+		selector, err := d.selector(ctx, requested)
 		if err != nil {
 			return nil, err
 		}

@@ -39,7 +39,7 @@ func (d *door) Write(ctx context.Context, request *skiffv1.WriteRequest) (*skiff
 	writes, positions := make([]*apiserver.Write, 0, len(results)), make([]int, 0, len(results))
 	for i, requested := range request.Writes {
 		response.Results[i] = &results[i]
-		if write, err := d.decodeWrite(requested); err != nil {
+		if write, err := d.decodeWrite(ctx, requested); err != nil {
 			results[i].Error = encodeError(err)
 		} else {
 			writes, positions = append(writes, write), append(positions, i)
@@ -55,8 +55,8 @@ func (d *door) Write(ctx context.Context, request *skiffv1.WriteRequest) (*skiff
 	return response, nil
 }
 
-func (d *door) decodeWrite(w *skiffv1.Write) (*apiserver.Write, error) {
-	target, err := d.target(w.Resource, w.Subresource, w.Namespace, w.Name)
+func (d *door) decodeWrite(ctx context.Context, w *skiffv1.Write) (*apiserver.Write, error) {
+	target, err := d.target(ctx, w.Resource, w.Subresource, w.Namespace, w.Name)
 	if err != nil {
 		return nil, err
 	}
