@@ -62,14 +62,22 @@ func preparePod(pod, old *corev1.Pod) {
 }
 
 // qosClass is Guaranteed if every container has CPU and memory limits that equal its
-// requests, BestEffort if none asks for either, and Burstable otherwise.
+// requests, BestEffort if none asks for either, and Burstable otherwise. Resources
+// of the pod as a whole stand for those of its containers.
 func qosClass(spec *corev1.PodSpec) corev1.PodQOSClass {
 	asks, exact := false, true
-	for container := range podspec.Containers(spec) {
+	weigh := func(resources *corev1.ResourceRequirements) {
 		for _, name := range [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			request, limit := container.Resources.Requests[name], container.Resources.Limits[name]
+			request, limit := resources.Requests[name], resources.Limits[name]
 			asks = asks || request.Sign() > 0 || limit.Sign() > 0
 			exact = exact && limit.Sign() > 0 && request.Cmp(limit) == 0
+		}
+	}
+	if shared := spec.Resources; shared != nil && len(shared.Requests) > 0 {
+		weigh(shared)
+	} else {
+		for container := range podspec.Containers(spec) {
+			weigh(&container.Resources)
 		}
 	}
 	switch {
@@ -85,6 +93,11 @@ func qosClass(spec *corev1.PodSpec) corev1.PodQOSClass {
 func validatePod(root *check.Field, pod, old *corev1.Pod) {
 	spec := root.Child("spec")
 	podspec.Validate(spec, &pod.Spec)
+	if cost, given := pod.Annotations[corev1.PodDeletionCost]; given {
+		if _, err := strconv.ParseInt(cost, 10, 32); err != nil {
+			root.Child("metadata").Child("annotations").Key(corev1.PodDeletionCost).Invalid(cost, "must be a 32-bit integer")
+		}
+	}
 	if old != nil {
 		podspec.ValidateUpdate(spec, &pod.Spec, &old.Spec)
 		return

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,10 +31,7 @@ func admitPod(cluster Cluster, pod, old *corev1.Pod) error {
 		fill.Zero(&pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
 		return nil
 	}
-	if err := admitAccount(cluster, pod); err != nil {
-		return forbidden(api.Pods.Resource, pod, err)
-	}
-	if err := admitPriority(cluster, &pod.Spec); err != nil {
+	if err := cmp.Or(admitAccount(cluster, pod), admitPriority(cluster, &pod.Spec), admitRuntime(cluster, &pod.Spec)); err != nil {
 		return forbidden(api.Pods.Resource, pod, err)
 	}
 	return nil
@@ -129,5 +127,15 @@ func admitPriority(cluster Cluster, spec *corev1.PodSpec) error {
 		return fmt.Errorf("spec.preemptionPolicy is %s, but the pod's PriorityClass gives %s: set priorityClassName alone", given, policy)
 	}
 	spec.Priority, spec.PreemptionPolicy = &priority, &policy
+	return nil
+}
+
+func admitRuntime(cluster Cluster, spec *corev1.PodSpec) error {
+	switch name := spec.RuntimeClassName; {
+	case name != nil && lookup(cluster, runtimeClasses, api.Key{Name: *name}) == nil:
+		return fmt.Errorf("RuntimeClass %q not found", *name)
+	case name == nil && len(spec.Overhead) > 0:
+		return errors.New("spec.overhead needs a RuntimeClass")
+	}
 	return nil
 }

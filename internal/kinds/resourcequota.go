@@ -20,7 +20,7 @@ var _ = defineInert(api.Define[corev1.ResourceQuota](corev1.SchemeGroupVersion, 
 		Validate: checked(func(root *check.Field, quota, _ *corev1.ResourceQuota) {
 			for name, amount := range quota.Spec.Hard {
 				f := root.Child("spec").Child("hard").Key(string(name))
-				f.Is(string(name), check.LabelKey)
+				f.Is(string(name), quotaResource)
 				f.NotNegative(amount)
 			}
 		}),
@@ -39,4 +39,17 @@ func quotaUse(quota *corev1.ResourceQuota, limits bool) string {
 		}
 	}
 	return strings.Join(texts, ", ")
+}
+
+func quotaResource(name string) []string {
+	compute := strings.TrimPrefix(strings.TrimPrefix(name, "requests."), "limits.")
+	counted := []string{
+		"configmaps", "persistentvolumeclaims", "pods", "replicationcontrollers", "resourcequotas",
+		"secrets", "services", "services.loadbalancers", "services.nodeports",
+	}
+	if strings.Contains(name, "/") || slices.Contains(counted, name) || strings.HasPrefix(compute, corev1.ResourceHugePagesPrefix) ||
+		slices.Contains([]string{"cpu", "memory", "storage", "ephemeral-storage"}, compute) {
+		return check.LabelKey(name)
+	}
+	return []string{`must be a resource such as "requests.cpu", "pods" or "count/jobs.batch"`}
 }

@@ -66,7 +66,7 @@ func validateServicePorts(list *check.Field, spec *corev1.ServiceSpec) {
 		case !hasNodePorts(spec):
 			f.Child("nodePort").Forbidden("may not be used when `type` is '" + string(spec.Type) + "'")
 		case numbers.Again(corev1.ServicePort{Protocol: port.Protocol, NodePort: port.NodePort}), port.NodePort == spec.HealthCheckNodePort:
-			f.Child("nodePort").Duplicate(port.NodePort)
+			f.Child("nodePort").Invalid(port.NodePort, "provided port is already allocated")
 		}
 	}
 }

@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,6 +63,15 @@ func validateContainer(f *check.Field, c *corev1.Container, pod *surroundings) {
 	validateMounts(f, c, pod)
 	validateResources(f.Child("resources"), &c.Resources)
 	validateSecurity(f.Child("securityContext"), c.SecurityContext)
+	for _, policy := range c.ResizePolicy {
+		check.OneOf(f.Child("resizePolicy"), policy.ResourceName, corev1.ResourceCPU, corev1.ResourceMemory)
+		check.OneOf(f.Child("resizePolicy"), policy.RestartPolicy, corev1.NotRequired, corev1.RestartContainer)
+	}
+	for i, claim := range c.Resources.Claims {
+		if !slices.ContainsFunc(pod.spec.ResourceClaims, func(known corev1.PodResourceClaim) bool { return known.Name == claim.Name }) {
+			f.Child("resources").Child("claims").Index(i).NotFound(claim.Name)
+		}
+	}
 }
 
 func validatePorts(list *check.Field, ports []corev1.ContainerPort, pod *surroundings) {
@@ -122,7 +132,13 @@ func validateMounts(container *check.Field, c *corev1.Container, pod *surroundin
 		}
 	}
 	for i, device := range c.VolumeDevices {
-		use(container.Child("volumeDevices").Index(i), device.Name, "devicePath", device.DevicePath)
+		f := container.Child("volumeDevices").Index(i)
+		use(f, device.Name, "devicePath", device.DevicePath)
+		if slices.ContainsFunc(pod.spec.Volumes, func(v corev1.Volume) bool {
+			return v.Name == device.Name && v.PersistentVolumeClaim == nil && v.Ephemeral == nil
+		}) {
+			f.Child("name").Invalid(device.Name, "only a claimed volume can be a block device")
+		}
 	}
 }
 

@@ -59,6 +59,7 @@ func DefaultPod(spec *corev1.PodSpec) {
 			}
 		}
 	}
+	defaultPodResources(spec)
 }
 
 // FillAmounts copies to list each amount that it lacks.
@@ -204,6 +205,9 @@ func DefaultRBD(pool, user, keyring *string) {
 // DefaultClaim fills in the spec of a PersistentVolumeClaim, or of a template for one.
 func DefaultClaim(spec *corev1.PersistentVolumeClaimSpec) {
 	fill.Nil(&spec.VolumeMode, corev1.PersistentVolumeFilesystem)
+	if from := spec.DataSource; from != nil {
+		fill.Nil(&spec.DataSourceRef, corev1.TypedObjectReference{APIGroup: from.APIGroup, Kind: from.Kind, Name: from.Name})
+	}
 	RoundUp(spec.Resources.Limits)
 	RoundUp(spec.Resources.Requests)
 }

@@ -2,10 +2,12 @@ package podspec
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 )
@@ -54,5 +56,43 @@ func validateAmount(f *check.Field, name corev1.ResourceName, amount resource.Qu
 		f.Invalid(show(amount), "must be at most 8Pi")
 	} else if isExtended(name) && amount.MilliValue()%1000 != 0 {
 		f.Invalid(show(amount), "must be an integer")
+	}
+}
+
+// defaultPodResources gives a pod with limits of its own the requests that follow:
+// what its containers request or, where they request nothing, the limit.
+func defaultPodResources(spec *corev1.PodSpec) {
+	if spec.Resources == nil || len(spec.Resources.Limits) == 0 {
+		return
+	}
+	sum := containerRequests(spec)
+	maps.DeleteFunc(sum, func(name corev1.ResourceName, _ resource.Quantity) bool { return !isShared(name) })
+	FillAmounts(&spec.Resources.Requests, sum)
+	FillAmounts(&spec.Resources.Requests, spec.Resources.Limits)
+}
+
+// isShared reports whether a pod may have an amount of a resource for its containers to share.
+func isShared(name corev1.ResourceName) bool { return resourcehelper.IsSupportedPodLevelResource(name) }
+
+func containerRequests(spec *corev1.PodSpec) corev1.ResourceList {
+	return resourcehelper.AggregateContainerRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
+}
+
+func validatePodResources(f *check.Field, spec *corev1.PodSpec) {
+	validateResources(f, spec.Resources)
+	sum := containerRequests(spec)
+	for name, request := range spec.Resources.Requests {
+		if !isShared(name) {
+			check.OneOf(f.Child("requests").Key(string(name)), name, corev1.ResourceCPU, corev1.ResourceMemory)
+		} else if request.Cmp(sum[name]) < 0 {
+			f.Child("requests").Key(string(name)).Invalid(show(request), "must be at least the containers' requests of "+show(sum[name]))
+		}
+	}
+	for i := range spec.Containers {
+		for name, limit := range spec.Containers[i].Resources.Limits {
+			if shared, limited := spec.Resources.Limits[name]; limited && limit.Cmp(shared) > 0 {
+				f.Child("containers").Index(i).Key(string(name)).Child("limits").Invalid(show(limit), "must be at most the pod's limit of "+show(shared))
+			}
+		}
 	}
 }

@@ -23,7 +23,7 @@ func validateScheduling(f *check.Field, spec *corev1.PodSpec) {
 		validateAmount(f.Child("overhead").Key(string(name)), name, amount)
 	}
 	if spec.Resources != nil {
-		validateResources(f.Child("resources"), spec.Resources)
+		validatePodResources(f.Child("resources"), spec)
 	}
 	var gates check.Seen[string]
 	for i, gate := range spec.SchedulingGates {

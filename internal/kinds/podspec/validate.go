@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -106,12 +107,22 @@ func validatePodSecurity(f *check.Field, spec *corev1.PodSpec) {
 	}
 	check.OptionalOneOf(at.Child("fsGroupChangePolicy"), security.FSGroupChangePolicy, corev1.FSGroupChangeAlways, corev1.FSGroupChangeOnRootMismatch)
 	validateSeccomp(at.Child("seccompProfile"), security.SeccompProfile)
+	validateAppArmor(at.Child("appArmorProfile"), security.AppArmorProfile)
 	var sysctls check.Seen[string]
 	for i, sysctl := range security.Sysctls {
-		if name := at.Child("sysctls").Index(i).Child("name"); name.Present(sysctl.Name) && sysctls.Again(sysctl.Name) {
+		name := at.Child("sysctls").Index(i).Child("name")
+		name.RequiredIs(sysctl.Name, sysctlName)
+		if sysctls.Again(sysctl.Name) {
 			name.Duplicate(sysctl.Name)
 		}
 	}
+}
+
+func sysctlName(name string) []string {
+	if len(check.DNSSubdomain(strings.NewReplacer("_", "-", "/", ".").Replace(name))) > 0 {
+		return []string{`must be a kernel parameter, such as "net.core.somaxconn"`}
+	}
+	return nil
 }
 
 func validateSecurity(f *check.Field, security *corev1.SecurityContext) {
@@ -122,8 +133,10 @@ func validateSecurity(f *check.Field, security *corev1.SecurityContext) {
 	validateID(f.Child("runAsGroup"), security.RunAsGroup)
 	validateSeccomp(f.Child("seccompProfile"), security.SeccompProfile)
 	check.OptionalOneOf(f.Child("procMount"), security.ProcMount, corev1.DefaultProcMount, corev1.UnmaskedProcMount)
-	if ptr.Deref(security.Privileged, false) && !ptr.Deref(security.AllowPrivilegeEscalation, true) {
-		f.Invalid(security, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
+	validateAppArmor(f.Child("appArmorProfile"), security.AppArmorProfile)
+	administers := security.Capabilities != nil && slices.Contains(security.Capabilities.Add, "CAP_SYS_ADMIN")
+	if (administers || ptr.Deref(security.Privileged, false)) && !ptr.Deref(security.AllowPrivilegeEscalation, true) {
+		f.Invalid(security, "allowPrivilegeEscalation cannot be false for a container that is privileged or has CAP_SYS_ADMIN")
 	}
 }
 
@@ -139,5 +152,12 @@ func validateSeccomp(f *check.Field, profile *corev1.SeccompProfile) {
 		file.RequiredIs(ptr.Deref(profile.LocalhostProfile, ""), check.RelativePath)
 	} else if profile.LocalhostProfile != nil {
 		file.Invalid(*profile.LocalhostProfile, "needs type Localhost")
+	}
+}
+
+func validateAppArmor(f *check.Field, profile *corev1.AppArmorProfile) {
+	if profile != nil {
+		check.RequiredOneOf(f.Child("type"), profile.Type,
+			corev1.AppArmorProfileTypeLocalhost, corev1.AppArmorProfileTypeRuntimeDefault, corev1.AppArmorProfileTypeUnconfined)
 	}
 }

@@ -188,3 +188,23 @@ kind: ClusterRoleBinding
 metadata: {name: account-from-nowhere}
 roleRef: {kind: ClusterRole, name: a}
 subjects: [{kind: ServiceAccount, name: s}]
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: bad-key}
+stringData: {"a b": x}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: basic-without-keys}
+type: kubernetes.io/basic-auth
+---
+apiVersion: v1
+kind: Node
+metadata: {name: taint-twice}
+spec: {taints: [{key: a, effect: NoSchedule}, {key: a, value: b, effect: NoSchedule}]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: aggregated}
+aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}

@@ -219,3 +219,28 @@ metadata: {name: own-selector}
 spec:
   schedule: "@daily"
   jobTemplate: {spec: {selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: "app:1"}], restartPolicy: OnFailure}}}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: elastic}
+spec:
+  suspend: true
+  completionMode: Indexed
+  completions: 2
+  parallelism: 2
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: "app:1"}], restartPolicy: Never}}
+then: {spec: {completions: 3, parallelism: 3}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: managed}
+spec:
+  managedBy: queue
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: "app:1"}], restartPolicy: Never}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: replacement-typo}
+spec:
+  podReplacementPolicy: Always
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: "app:1"}], restartPolicy: Never}}

@@ -202,3 +202,28 @@ kind: EndpointSlice
 metadata: {name: wrong-family}
 addressType: IPv6
 endpoints: [{addresses: [192.0.2.1]}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: port-name}
+spec: {ports: [{name: HTTP, port: 80, protocol: tcp}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: same-node-port}
+spec: {type: NodePort, ports: [{name: a, port: 1, nodePort: 30001}, {name: b, port: 2, nodePort: 30001}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: without-node-ports}
+spec: {type: LoadBalancer, allocateLoadBalancerNodePorts: false, ports: [{port: 80}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: selector-value}
+spec: {selector: {app: "a b"}, ports: [{port: 80}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: nearby}
+spec: {trafficDistribution: PreferClose, ports: [{port: 80}]}

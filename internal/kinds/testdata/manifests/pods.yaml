@@ -541,3 +541,123 @@ kind: Pod
 metadata: {name: add-gate}
 spec: {containers: [{name: main, image: "app:1"}], schedulingGates: [{name: a}]}
 then: {spec: {schedulingGates: [{name: b}]}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: hardened}
+spec: {containers: [{name: main, image: "app:1", securityContext: {readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}, appArmorProfile: {type: RuntimeDefault}}}], securityContext: {runAsNonRoot: true, fsGroup: 1, seccompProfile: {type: RuntimeDefault}, sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "0"}]}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: scratch-claim}
+spec: {containers: [{name: main, image: "app:1"}], volumes: [{name: a, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: huge-pages}
+spec: {containers: [{name: main, image: "app:1", resources: {limits: {memory: 1Gi, hugepages-2Mi: 4Mi}}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: pod-limits}
+spec: {containers: [{name: main, image: "app:1"}], resources: {limits: {cpu: 1, memory: 1Gi}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: pod-limits-over-requests}
+spec: {containers: [{name: main, image: "app:1", resources: {requests: {cpu: 100m}}}], resources: {limits: {cpu: 1}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: pod-limit-too-low}
+spec: {containers: [{name: main, image: "app:1", resources: {limits: {cpu: 2}}}], resources: {limits: {cpu: 1}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: port-twice}
+spec: {containers: [{name: main, image: "app:1", ports: [{containerPort: 80}, {containerPort: 80}]}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: millibytes}
+spec: {containers: [{name: main, image: "app:1", resources: {requests: {memory: 100m}}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: sysctl-name}
+spec: {containers: [{name: main, image: "app:1"}], securityContext: {sysctls: [{name: "net core", value: "0"}]}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: apparmor-typo}
+spec: {containers: [{name: main, image: "app:1", securityContext: {appArmorProfile: {type: Default}}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: admin-without-escalation}
+spec: {containers: [{name: main, image: "app:1", securityContext: {allowPrivilegeEscalation: false, capabilities: {add: [CAP_SYS_ADMIN]}}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: nameservers}
+spec: {containers: [{name: main, image: "app:1"}], dnsConfig: {nameservers: [192.0.2.1, 192.0.2.2, 192.0.2.3, dns]}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: header-name}
+spec: {containers: [{name: main, image: "app:1", readinessProbe: {httpGet: {port: 1, scheme: https, httpHeaders: [{name: "a b", value: c}]}}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: resize-policy}
+spec: {containers: [{name: main, image: "app:1", resizePolicy: [{resourceName: disk, restartPolicy: Never}]}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: unknown-claim}
+spec: {containers: [{name: main, image: "app:1", resources: {claims: [{name: gpu}]}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: unknown-runtime}
+spec: {containers: [{name: main, image: "app:1"}], runtimeClassName: gvisor}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: deletion-cost, annotations: {controller.kubernetes.io/pod-deletion-cost: high}}
+spec: {containers: [{name: main, image: "app:1"}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: own-overhead}
+spec: {containers: [{name: main, image: "app:1"}], overhead: {cpu: 1}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: os-typo}
+spec: {containers: [{name: main, image: "app:1"}], os: {name: Linux}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: device-from-scratch}
+spec: {containers: [{name: main, image: "app:1", volumeDevices: [{name: a, devicePath: /dev/a}]}], volumes: [{name: a}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: projected-same-path}
+spec: {containers: [{name: main, image: "app:1"}], volumes: [{name: a, projected: {sources: [{secret: {name: s, items: [{key: a, path: p}]}}, {configMap: {name: c, items: [{key: a, path: p}]}}]}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: nfs-relative}
+spec: {containers: [{name: main, image: "app:1"}], volumes: [{name: a, nfs: {server: s, path: a}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: spread-key-twice}
+spec: {containers: [{name: main, image: "app:1"}], topologySpreadConstraints: [{maxSkew: 1, topologyKey: z, whenUnsatisfiable: DoNotSchedule, matchLabelKeys: [app]}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: affinity-field}
+spec: {containers: [{name: main, image: "app:1"}], affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: spec.name, operator: In, values: [a, b]}]}]}}}}

@@ -106,3 +106,14 @@ kind: StorageClass
 metadata: {name: change-parameters}
 provisioner: a
 then: {parameters: {a: b}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: cloned}
+spec: {storageClassName: slow, accessModes: [ReadWriteOnce], dataSource: {kind: PersistentVolumeClaim, name: a}, resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: grow-unbound}
+spec: {storageClassName: slow, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+then: {spec: {resources: {requests: {storage: 2Gi}}}}

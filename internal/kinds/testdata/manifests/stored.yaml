@@ -128,3 +128,13 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: no-actions}
 spec: {policyName: a}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: resource-typo}
+spec: {hard: {request.cpu: 1}}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: no-level}
+spec: {priorityLevelConfiguration: {name: ""}}

@@ -443,3 +443,42 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: words}
 spec: {minAvailable: half}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: numeric-label}
+spec:
+  selector: {matchLabels: {app: "-a"}}
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: "app:1"}]}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: template-annotation}
+spec:
+  selector: {matchLabels: {app: a}}
+  replicas: 0
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: "app:1"}]}}
+then: {spec: {template: {metadata: {annotations: {"a b": c}}}}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: dotted-service}
+spec:
+  selector: {matchLabels: {app: a}}
+  serviceName: a.b
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: "app:1"}]}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: numbered}
+spec:
+  selector: {matchLabels: {app: a}}
+  ordinals: {start: 5}
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: "app:1"}]}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: never}
+spec:
+  selector: {matchLabels: {app: a}}
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: "app:1"}], restartPolicy: Never}}
