@@ -8,8 +8,10 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/controller/autoscaler"
 	"github.com/skiff-k8s/skiff/internal/controller/cloud"
 	"github.com/skiff-k8s/skiff/internal/controller/deployment"
+	"github.com/skiff-k8s/skiff/internal/controller/disruption"
 	"github.com/skiff-k8s/skiff/internal/controller/endpoints"
 	"github.com/skiff-k8s/skiff/internal/controller/garbage"
 	"github.com/skiff-k8s/skiff/internal/controller/namespace"
@@ -41,6 +43,8 @@ func main() {
 		garbage.Register(runner)
 		namespace.Register(runner)
 		serviceaccount.Register(runner)
+		disruption.Register(runner)
+		autoscaler.Register(runner, cluster, process.Timings)
 		nodehealth.Register(runner, process.Timings)
 		podgc.Register(runner, process.Timings, *finishedLimit)
 		endpoints.Register(runner)

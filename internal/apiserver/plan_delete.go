@@ -28,7 +28,9 @@ func (p *planner) delete() (obj api.Object, remove bool, err error) {
 			return nil, false, err
 		}
 	}
-	obj = p.old
+	if obj = p.old; p.beforeDelete != nil {
+		p.beforeDelete(obj, p.now)
+	}
 	grace, err := p.Kind.BeginDelete(obj, options.GracePeriodSeconds)
 	if err != nil {
 		return nil, false, err

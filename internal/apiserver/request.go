@@ -1,6 +1,8 @@
 package apiserver
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -74,6 +76,9 @@ type Write struct {
 	// Actor and Cause go into the change's provenance.
 	Actor string
 	Cause api.Version
+
+	// beforeDelete, if set, changes the object in the write that marks it as terminating.
+	beforeDelete func(obj api.Object, now time.Time)
 }
 
 // Result is how a Write ended.

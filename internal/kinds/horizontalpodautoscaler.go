@@ -24,6 +24,7 @@ var _ = define(api.HorizontalPodAutoscalers, Rules[*autoscaler]{
 	ShortNames: []string{"hpa"}, Categories: inAll,
 	Default:    defaultAutoscaler,
 	Validate:   checked(validateAutoscaler),
+	Warnings:   autoscalerWarnings,
 	CopyStatus: func(to, from *autoscaler) { to.Status = from.Status },
 	Columns: columns(
 		text("Reference", "What it scales.", func(hpa *autoscaler) string { return hpa.Spec.ScaleTargetRef.Kind + "/" + hpa.Spec.ScaleTargetRef.Name }),
@@ -81,6 +82,17 @@ func validateAutoscaler(root *check.Field, hpa, _ *autoscaler) {
 		validateScalingRules(f.Child("behavior").Child("scaleUp"), spec.Behavior.ScaleUp)
 		validateScalingRules(f.Child("behavior").Child("scaleDown"), spec.Behavior.ScaleDown)
 	}
+}
+
+func autoscalerWarnings(hpa *autoscaler) (warnings []string) {
+	for i, metric := range hpa.Spec.Metrics {
+		for _, source := range metricSources(metric) {
+			if !source.isResource() || source.name != "cpu" && source.name != "memory" {
+				warnings = append(warnings, fmt.Sprintf("spec.metrics[%d]: skiff measures only cpu and memory; with this metric unknown, the autoscaler never scales down", i))
+			}
+		}
+	}
+	return warnings
 }
 
 // metricSource is what the five kinds of metric have in common.

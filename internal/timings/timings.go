@@ -31,6 +31,11 @@ type Profile struct {
 	NodeSilence time.Duration
 	// Toleration is how long a pod stays, by default, on a node that is not ready.
 	Toleration time.Duration
+
+	// AutoscalePeriod is how often an autoscaler reads its pods' usage.
+	AutoscalePeriod time.Duration
+	// AutoscaleCalm is how long usage must stay low, by default, before it scales down.
+	AutoscaleCalm time.Duration
 }
 
 // Lab is the default: failures are noticed while one watches.
@@ -40,6 +45,7 @@ var Lab = Profile{
 	RaftElection: 300 * time.Millisecond, RaftHeartbeat: 50 * time.Millisecond,
 	Pulse:         200 * time.Millisecond,
 	NodeHeartbeat: time.Second, NodeSilence: 4 * time.Second, Toleration: 5 * time.Second,
+	AutoscalePeriod: time.Second, AutoscaleCalm: 15 * time.Second,
 }
 
 // Kubernetes has upstream's defaults.
@@ -49,6 +55,7 @@ var Kubernetes = Profile{
 	RaftElection: time.Second, RaftHeartbeat: 100 * time.Millisecond,
 	Pulse:         time.Second,
 	NodeHeartbeat: 10 * time.Second, NodeSilence: 50 * time.Second, Toleration: 300 * time.Second,
+	AutoscalePeriod: 15 * time.Second, AutoscaleCalm: 300 * time.Second,
 }
 
 // Set chooses a profile by name. With String and Type, it makes Profile a flag.
