@@ -8,6 +8,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/controller/aggregation"
 	"github.com/skiff-k8s/skiff/internal/controller/autoscaler"
 	"github.com/skiff-k8s/skiff/internal/controller/cloud"
 	"github.com/skiff-k8s/skiff/internal/controller/deployment"
@@ -19,9 +20,11 @@ import (
 	"github.com/skiff-k8s/skiff/internal/controller/podgc"
 	"github.com/skiff-k8s/skiff/internal/controller/processes"
 	"github.com/skiff-k8s/skiff/internal/controller/replicaset"
+	"github.com/skiff-k8s/skiff/internal/controller/rootca"
 	"github.com/skiff-k8s/skiff/internal/controller/serviceaccount"
 	"github.com/skiff-k8s/skiff/internal/controller/storage"
 	"github.com/skiff-k8s/skiff/internal/controller/system"
+	"github.com/skiff-k8s/skiff/internal/controller/tokensecret"
 	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/election"
 )
@@ -43,6 +46,9 @@ func main() {
 		garbage.Register(runner)
 		namespace.Register(runner)
 		serviceaccount.Register(runner)
+		rootca.Register(runner, process.Credentials.AuthorityPEM)
+		tokensecret.Register(runner, process.Credentials.AuthorityPEM)
+		aggregation.Register(runner)
 		disruption.Register(runner)
 		autoscaler.Register(runner, cluster, process.Timings)
 		nodehealth.Register(runner, process.Timings)

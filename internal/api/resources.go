@@ -2,6 +2,7 @@ package api
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
@@ -53,7 +54,8 @@ var (
 
 // The bodies of subresources.
 var (
-	Bindings  = Define[corev1.Binding](corev1.SchemeGroupVersion, "Binding", "bindings", Namespaced)
-	Evictions = Define[policyv1.Eviction](policyv1.SchemeGroupVersion, "Eviction", "evictions", Namespaced)
-	Scales    = Define[autoscalingv1.Scale](autoscalingv1.SchemeGroupVersion, "Scale", "scales", Namespaced)
+	Bindings      = Define[corev1.Binding](corev1.SchemeGroupVersion, "Binding", "bindings", Namespaced)
+	Evictions     = Define[policyv1.Eviction](policyv1.SchemeGroupVersion, "Eviction", "evictions", Namespaced)
+	TokenRequests = Define[authenticationv1.TokenRequest](authenticationv1.SchemeGroupVersion, "TokenRequest", "tokenrequests", Namespaced)
+	Scales        = Define[autoscalingv1.Scale](autoscalingv1.SchemeGroupVersion, "Scale", "scales", Namespaced)
 )

@@ -51,6 +51,9 @@ func (s *Server) plan(caller Caller, write *Write, now time.Time) (change *store
 	p := &planner{server: s, caller: caller, Write: write, now: now, key: write.Key}
 	obj, remove, err := p.decide()
 	if err == nil {
+		err = p.keepNodeletToOwn(obj)
+	}
+	if err == nil {
 		change, result, err = p.encode(obj, remove)
 	}
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/auth"
 	"github.com/skiff-k8s/skiff/internal/kinds"
 )
 
@@ -17,6 +18,11 @@ import (
 func (p *planner) create(obj api.Object) error {
 	if obj.GetResourceVersion() != "" && p.Verb == Create {
 		return apierrors.NewBadRequest("resourceVersion should not be set on objects to be created")
+	}
+	// An update or a patch that creates takes the right to create as well.
+	if action := (auth.Action{Verb: string(Create), Group: p.Kind.Group, Resource: p.Kind.Plural, Key: p.Key}); p.Verb != Create &&
+		!action.AllowedBy(auth.FixedRules(p.caller.User)) && !p.server.allows(p.caller.User, action) {
+		return forbid(action, action.Refusal(p.caller.User))
 	}
 	if obj.GetName() == "" && obj.GetGenerateName() != "" {
 		obj.SetName(p.freeName(obj.GetGenerateName()))
@@ -56,7 +62,7 @@ func (p *planner) check(obj api.Object) error {
 		return kinds.Invalid(p.Kind.Resource, obj.GetName(), problems)
 	}
 	p.warnings = append(p.warnings, p.Kind.Warnings(obj)...)
-	return nil
+	return p.preventEscalation(obj)
 }
 
 // copyServerFields sets the metadata that no caller may choose.

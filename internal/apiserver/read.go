@@ -17,6 +17,11 @@ import (
 // Get returns one object, or one of its subresources. It is linearizable.
 func (s *Server) Get(ctx context.Context, caller Caller, target Target) (entry *store.Entry, err error) {
 	defer func() { countRequest(Get, err) }()
+	release, err := s.requests.take(caller.User)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	if err := s.admit(ctx, caller, Get, target); err != nil {
 		return nil, err
 	}
@@ -87,6 +92,11 @@ func newEntry(resource *api.Resource, obj api.Object, version api.Version) (*sto
 // the caller would settle for, and later pages show the same moment.
 func (s *Server) List(ctx context.Context, caller Caller, selector *Selector, options ListOptions) (page *Page, err error) {
 	defer func() { countRequest(List, err) }()
+	release, err := s.requests.take(caller.User)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	if err := s.admit(ctx, caller, List, selector.Target); err != nil {
 		return nil, err
 	}

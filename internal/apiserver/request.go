@@ -7,18 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/auth"
 	"github.com/skiff-k8s/skiff/internal/kinds"
 	"github.com/skiff-k8s/skiff/internal/store"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
 // User is an authenticated identity.
-type User struct {
-	Name   string
-	UID    string
-	Groups []string
-	Extra  map[string][]string
-}
+type User = auth.User
 
 // Caller is who makes a request.
 type Caller struct {

@@ -8,11 +8,13 @@ package apiserver
 
 import (
 	"context"
+	"crypto/ecdsa"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/lru"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
@@ -31,6 +33,12 @@ type Server struct {
 	custom  customKinds
 	// self is the caller of the apiserver's own writes.
 	self Caller
+
+	knownPolicy atomic.Pointer[knownPolicy]
+	tokenKey    func() (*ecdsa.PrivateKey, error)
+	// witnesses maps a use to the key of a pod that had it.
+	witnesses         *lru.Cache
+	requests, watches *limit
 
 	// founding are the objects that every cluster has before it is ready.
 	founding []*Write
@@ -56,6 +64,7 @@ func extend(install func(*Server, *Catalog)) bool {
 // New returns the pipeline over a store. It is ready some time after Run is called.
 func New(process *daemon.Process, st *store.Store) *Server {
 	s := &Server{process: process, store: st, founded: make(chan struct{})}
+	s.witnesses, s.requests, s.watches = lru.New(16384), newRequestLimit(), newWatchLimit()
 	s.self = Caller{User: &User{Name: api.ProcessUser(process.Name), Groups: []string{api.GroupMasters}}}
 	s.streams, s.stopStreams = context.WithCancelCause(context.Background())
 	catalog := newCatalog(kinds.BuiltIn())

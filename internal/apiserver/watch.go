@@ -28,12 +28,22 @@ type Watcher struct {
 	progress  *time.Ticker
 	life      context.Context
 	end       context.CancelFunc
+	release   func()
 }
 
 // Watch opens a watch on several resources at once. The caller must Close it.
 func (s *Server) Watch(ctx context.Context, caller Caller, selectors []*Selector, options WatchOptions) (w *Watcher, err error) {
 	defer func() { countRequest(Watch, err) }()
-	w = &Watcher{selectors: map[string]*Selector{}, Start: options.After}
+	release, err := s.watches.take(caller.User)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			release()
+		}
+	}()
+	w = &Watcher{selectors: map[string]*Selector{}, Start: options.After, release: release}
 	interests, err := s.admitWatch(ctx, caller, selectors, options.Everything)
 	if err != nil {
 		return nil, err
@@ -140,5 +150,6 @@ func (w *Watcher) Close() {
 	openWatches.Dec()
 	w.progress.Stop()
 	w.end()
+	w.release()
 	w.changes.Close()
 }

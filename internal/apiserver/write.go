@@ -27,9 +27,18 @@ import (
 // So a write that succeeds costs one trip to the quorum, and no answer is from the past.
 func (s *Server) Write(ctx context.Context, caller Caller, writes ...*Write) []Result {
 	results := make([]Result, len(writes))
+	// A client's own leader election must go on while its other requests are refused.
+	release, refusal := s.requests.take(caller.User)
+	if refusal == nil {
+		defer release()
+	}
 	var plain []int
 	var others sync.WaitGroup
 	for i, write := range writes {
+		if refusal != nil && write.Kind.Urgency != api.Urgent {
+			results[i].Err = refusal
+			continue
+		}
 		if results[i].Err = s.admit(ctx, caller, write.Verb, write.Target); results[i].Err != nil {
 			continue
 		}

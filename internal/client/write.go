@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -104,6 +105,14 @@ func Bind(pod metav1.Object, node string) Write {
 	return Write{
 		Verb: skiffv1.Write_VERB_CREATE, Resource: api.Pods.Name, Subresource: "binding", Key: api.KeyOf(pod), IfUID: pod.GetUID(),
 		Object: &corev1.Binding{Target: corev1.ObjectReference{Kind: "Node", Name: node}},
+	}
+}
+
+// RequestToken asks for a token for a ServiceAccount. The result's body is a TokenRequest.
+func RequestToken(account api.Key, spec authenticationv1.TokenRequestSpec) Write {
+	return Write{
+		Verb: skiffv1.Write_VERB_CREATE, Resource: api.ServiceAccounts.Name, Subresource: "token", Key: account,
+		Object: &authenticationv1.TokenRequest{Spec: spec}, ReturnObject: true,
 	}
 }
 

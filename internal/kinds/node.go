@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
@@ -15,6 +16,7 @@ import (
 )
 
 var _ = define(api.Nodes, Rules[*corev1.Node]{
+	Prepare:          keepNodelet,
 	ShortNames:       []string{"no"},
 	Default:          defaultNode,
 	Validate:         checked(validateNode),
@@ -143,4 +145,11 @@ func nodeAddressColumn(name string, wanted corev1.NodeAddressType) Column[*corev
 
 func nodeInfoColumn(name, description string, read func(*corev1.NodeSystemInfo) string) Column[*corev1.Node] {
 	return wide(text(name, description, func(node *corev1.Node) string { return cmp.Or(read(&node.Status.NodeInfo), unknown) }))
+}
+
+// keepNodelet stops an update that leaves out the annotation from cutting a node off from its nodelet.
+func keepNodelet(node, old *corev1.Node) {
+	if old != nil && node.Annotations[api.AnnotationNodelet] == "" && old.Annotations[api.AnnotationNodelet] != "" {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, api.AnnotationNodelet, old.Annotations[api.AnnotationNodelet])
+	}
 }

@@ -48,14 +48,20 @@ type cache struct {
 type contents struct {
 	revision int64
 	objects  map[string]*btree.BTreeG[*Entry]
-	count    int
-	bytes    int
-	fences   map[string]Fence
-	claims   map[string]struct{}
+	// changed has the version of each resource's last change, if that came after loaded.
+	changed map[string]api.Version
+	loaded  api.Version
+	count   int
+	bytes   int
+	fences  map[string]Fence
+	claims  map[string]struct{}
 }
 
 func newContents(revision int64) contents {
-	return contents{revision: revision, objects: map[string]*btree.BTreeG[*Entry]{}, fences: map[string]Fence{}, claims: map[string]struct{}{}}
+	return contents{
+		revision: revision, loaded: versionAfter(revision), objects: map[string]*btree.BTreeG[*Entry]{},
+		changed: map[string]api.Version{}, fences: map[string]Fence{}, claims: map[string]struct{}{},
+	}
 }
 
 func newCache() *cache {
@@ -73,6 +79,7 @@ func (c *contents) put(entry *Entry, deleted bool) *Change {
 		tree = newTree()
 		c.objects[entry.Resource] = tree
 	}
+	c.changed[entry.Resource] = entry.Version
 	change := &Change{Entry: entry, Deleted: deleted}
 	if deleted {
 		change.Previous, _ = tree.Delete(entry)
@@ -147,6 +154,13 @@ func (c *cache) Version() api.Version {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return versionAfter(c.revision)
+}
+
+// LastChange returns a version that rises whenever one of a resource's objects changes.
+func (c *cache) LastChange(resource string) api.Version {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return max(c.changed[resource], c.loaded)
 }
 
 // Get returns an object from the cache, or nil.

@@ -64,6 +64,9 @@ func (d *door) serve(req *request, path string) error {
 	if req.Method != http.MethodGet && req.Method != http.MethodHead {
 		return errMethod
 	}
+	if err := req.server.AuthorizePath(req.Context(), req.caller, "/"+path); err != nil {
+		return err
+	}
 	switch first, rest, _ := strings.Cut(path, "/"); first {
 	case "metrics":
 		d.metrics.ServeHTTP(req.w, req.Request)
@@ -77,11 +80,7 @@ func (d *door) serve(req *request, path string) error {
 }
 
 func (req *request) authenticate() error {
-	var token string
-	if scheme, credentials, _ := strings.Cut(req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		token = strings.TrimSpace(credentials)
-	}
-	user, err := req.server.Authenticate(req.TLS.VerifiedChains, token)
+	user, err := req.server.Authenticate(req.Context(), req.TLS.VerifiedChains, req.Header)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -57,14 +56,15 @@ func New(server *apiserver.Server, process *daemon.Process) *grpc.Server {
 	return g
 }
 
-// caller authenticates a call. A bearer token, if one is sent, is offered beside the certificate.
+// caller authenticates a call. Its metadata stands for HTTP headers, as for impersonation.
 func (d *door) caller(ctx context.Context) (apiserver.Caller, error) {
 	from, _ := peer.FromContext(ctx)
-	var token string
-	for _, header := range metadata.ValueFromIncomingContext(ctx, "authorization") {
-		token = strings.TrimPrefix(header, "Bearer ")
+	header := http.Header{}
+	sent, _ := metadata.FromIncomingContext(ctx)
+	for name, values := range sent {
+		header[http.CanonicalHeaderKey(name)] = values
 	}
-	user, err := d.server.Authenticate(from.AuthInfo.(credentials.TLSInfo).State.VerifiedChains, token)
+	user, err := d.server.Authenticate(ctx, from.AuthInfo.(credentials.TLSInfo).State.VerifiedChains, header)
 	return apiserver.Caller{User: user}, err
 }
 
