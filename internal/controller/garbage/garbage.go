@@ -34,7 +34,7 @@ type collector struct {
 
 // Register adds the garbage collector.
 func Register(r *controller.Runner) {
-	c := &collector{graph: newGraph(r.Cache.Lookup)}
+	c := &collector{graph: newGraph(r.Cache.Lookup, watchKinds(r.Cache))}
 	queue := r.Add("garbage-collector", c.reconcile)
 	c.add = func(uid types.UID) { queue.Add(api.Key{Name: string(uid)}) }
 	r.Cache.WatchEverything(c.observe)
@@ -61,7 +61,7 @@ func (c *collector) trigger(resource string, old, obj api.Object) {
 		rewired && slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return c.standingOf(obj, ref) != present }) {
 		c.add(obj.GetUID())
 	}
-	if resource == definitions && old == nil {
+	if resource == definitions.Name && old == nil {
 		// Owners that were of an unknown kind may now be known not to exist.
 		for uid := range c.families {
 			if _, exists := c.objects[uid]; !exists {

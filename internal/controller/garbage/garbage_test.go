@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
@@ -63,11 +64,18 @@ func TestCollector(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			cache, queue := map[string]api.Object{}, map[types.UID]bool{}
-			c := &collector{newGraph(func(_ string, key api.Key) api.Object { return cache[key.Name] }), func(uid types.UID) { queue[uid] = true }}
+			scopeOf := func(kind schema.GroupKind) (api.Scope, bool) {
+				if cache["widgets."+kind.Group] != nil {
+					return api.Namespaced, true
+				}
+				scope, served := builtInKinds()[kind]
+				return scope, served
+			}
+			c := &collector{newGraph(func(_ string, key api.Key) api.Object { return cache[key.Name] }, scopeOf), func(uid types.UID) { queue[uid] = true }}
 			change := func(name string, old, obj api.Object) {
 				resource := "things"
 				if strings.Contains(name, ".") {
-					resource = definitions
+					resource = definitions.Name
 				}
 				cache[name] = obj
 				c.observe(resource, old, obj, 0)

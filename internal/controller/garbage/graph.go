@@ -4,22 +4,18 @@ import (
 	"iter"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/kinds"
 )
-
-const definitions = "customresourcedefinitions.apiextensions.k8s.io"
 
 // graph is who owns whom, among all objects. Standbys keep it too.
 type graph struct {
 	lookup func(resource string, key api.Key) api.Object
-	// builtIn leaves out Events, which the cache lacks.
-	builtIn  map[schema.GroupKind]*api.Resource
+	// scopeOf reports whether a kind's objects reach the cache, and where they live.
+	scopeOf  func(schema.GroupKind) (scope api.Scope, served bool)
 	objects  map[types.UID]address
 	families map[types.UID]*family
 }
@@ -33,18 +29,12 @@ type address struct {
 type family struct {
 	// dependents says of each whether it blocks the owner's deletion.
 	dependents map[types.UID]bool
-	// bereaved is set once the owner has been seen to go.
+	// bereaved is set once the owner has been seen to go, which tells even if its kind has gone too.
 	bereaved bool
 }
 
-func newGraph(lookup func(string, api.Key) api.Object) *graph {
-	g := &graph{lookup: lookup, builtIn: map[schema.GroupKind]*api.Resource{}, objects: map[types.UID]address{}, families: map[types.UID]*family{}}
-	for _, kind := range kinds.BuiltIn() {
-		if kind.Kind != api.Events.Kind {
-			g.builtIn[kind.GroupKind()] = kind.Resource
-		}
-	}
-	return g
+func newGraph(lookup func(string, api.Key) api.Object, scopeOf func(schema.GroupKind) (api.Scope, bool)) *graph {
+	return &graph{lookup, scopeOf, map[types.UID]address{}, map[types.UID]*family{}}
 }
 
 // observe takes in one change. Most leave the owners as they were, and cost one comparison.
@@ -156,23 +146,13 @@ func (g *graph) standingOf(dependent api.Object, ref metav1.OwnerReference) stan
 		}
 		return gone
 	}
-	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-	if resource := g.builtIn[kind.GroupKind()]; resource != nil {
-		if resource.Namespaced && dependent.GetNamespace() == "" {
-			return present // The reference does not say in which namespace to look.
-		}
-		return gone
-	}
-	if f := g.families[ref.UID]; f != nil && f.bereaved || g.defined(kind) {
+	switch scope, served := g.scopeOf(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()); {
+	case scope == api.Namespaced && dependent.GetNamespace() == "":
+		return present // The reference does not say in which namespace to look.
+	case served, g.families[ref.UID] != nil && g.families[ref.UID].bereaved:
 		return gone
 	}
 	return present
-}
-
-// defined reports whether a CustomResourceDefinition serves kind under its regular plural.
-func (g *graph) defined(kind schema.GroupVersionKind) bool {
-	plural, _ := meta.UnsafeGuessKindToResource(kind)
-	return g.lookup(definitions, api.Key{Name: plural.GroupResource().String()}) != nil
 }
 
 // heldBy reports whether obj has been deleted, and waits for finalizer.
