@@ -84,12 +84,12 @@ func (p *planner) apply(resource *api.Resource) (api.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	obj, err := p.decodePatched(p.Kind.Resource, document, doubts)
+	obj, err := p.decodePatched(p.Kind.Shown(p.Kind.Resource), document, doubts)
 	if err != nil {
 		return nil, err
 	}
 	p.appliedOwners = obj.GetManagedFields()
-	if p.Subresource == "" {
+	if resource.Kind == p.Kind.Kind {
 		return obj, nil
 	}
 	p.Kind.Default(obj)

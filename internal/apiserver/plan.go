@@ -66,7 +66,7 @@ func (s *Server) plan(caller Caller, write *Write, now time.Time) (change *store
 // object stands for the present state.
 func (p *planner) decide() (obj api.Object, remove bool, err error) {
 	if p.Verb == Create && p.Subresource == "" {
-		if obj, err = p.decodeBody(p.Kind.Resource); err != nil {
+		if obj, err = p.requested(p.Kind.Resource, nil); err != nil {
 			return nil, false, err
 		}
 		return obj, false, p.create(obj)

@@ -7,10 +7,14 @@ import (
 // requested returns the state that the caller asks for: the body, or current with the
 // patch applied. current may be nil for an apply patch.
 func (p *planner) requested(resource *api.Resource, current api.Object) (obj api.Object, err error) {
+	shown := p.Kind.Shown(resource)
 	if p.Verb != Patch {
-		obj, err = p.decodeBody(resource)
-	} else if obj, err = p.patch(resource, current); err == nil {
+		obj, err = p.decodeBody(shown)
+	} else if obj, err = p.patch(shown, p.Kind.Show(current)); err == nil {
 		err = p.placeAtTarget(obj)
+	}
+	if err == nil {
+		obj = p.Kind.Store(obj, p.old)
 	}
 	if err != nil || p.old == nil {
 		return obj, err

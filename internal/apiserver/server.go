@@ -67,7 +67,7 @@ func New(process *daemon.Process, st *store.Store) *Server {
 	s.witnesses, s.requests, s.watches = lru.New(16384), newRequestLimit(), newWatchLimit()
 	s.self = Caller{User: &User{Name: api.ProcessUser(process.Name), Groups: []string{api.GroupMasters}}}
 	s.streams, s.stopStreams = context.WithCancelCause(context.Background())
-	catalog := newCatalog(kinds.BuiltIn())
+	catalog := newCatalog(append(kinds.BuiltIn(), kinds.Aliases()...))
 	s.catalog.Store(catalog)
 	for _, install := range extensions {
 		install(s, catalog)

@@ -145,7 +145,7 @@ func validateDefinition(def, old *Definition) field.ErrorList {
 		return validation.ValidateCustomResourceDefinitionUpdate(context.Background(), def, old)
 	})
 	spec := field.NewPath("spec")
-	for _, builtIn := range kinds.BuiltIn() {
+	for _, builtIn := range append(kinds.BuiltIn(), kinds.Aliases()...) {
 		if builtIn.Group == def.Spec.Group && (builtIn.Plural == def.Spec.Names.Plural || builtIn.Kind == def.Spec.Names.Kind) {
 			problems = append(problems, field.Invalid(spec.Child("names"), def.Spec.Names.Plural, "clashes with the built-in "+builtIn.Name))
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 )
 
-var _ = define(api.Events, Rules[*corev1.Event]{
+var events = define(api.Events, Rules[*corev1.Event]{
 	ShortNames: []string{"ev"},
 	ValidName:  pathSegmentName,
 	Validate:   checked(validateEvent),

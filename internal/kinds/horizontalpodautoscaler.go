@@ -20,7 +20,7 @@ import (
 
 type autoscaler = autoscalingv2.HorizontalPodAutoscaler
 
-var _ = define(api.HorizontalPodAutoscalers, Rules[*autoscaler]{
+var autoscalers = define(api.HorizontalPodAutoscalers, Rules[*autoscaler]{
 	ShortNames: []string{"hpa"}, Categories: inAll,
 	Default:    defaultAutoscaler,
 	Validate:   checked(validateAutoscaler),
@@ -39,10 +39,7 @@ func defaultAutoscaler(hpa *autoscaler) {
 	spec := &hpa.Spec
 	fill.Nil(&spec.MinReplicas, 1)
 	if len(spec.Metrics) == 0 {
-		spec.Metrics = []autoscalingv2.MetricSpec{{Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{
-			Name:   corev1.ResourceCPU,
-			Target: autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(int32(80))},
-		}}}
+		spec.Metrics = []autoscalingv2.MetricSpec{cpuTarget(80)}
 	}
 	if spec.Behavior == nil {
 		return
@@ -52,6 +49,13 @@ func defaultAutoscaler(hpa *autoscaler) {
 	defaultScalingRules(&spec.Behavior.ScaleUp, fourPods, asManyAgain)
 	defaultScalingRules(&spec.Behavior.ScaleDown, asManyAgain)
 	fill.Nil(&spec.Behavior.ScaleUp.StabilizationWindowSeconds, 0)
+}
+
+func cpuTarget(percent int32) autoscalingv2.MetricSpec {
+	return autoscalingv2.MetricSpec{Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{
+		Name:   corev1.ResourceCPU,
+		Target: autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: &percent},
+	}}
 }
 
 func defaultScalingRules(field **autoscalingv2.HPAScalingRules, policies ...autoscalingv2.HPAScalingPolicy) {

@@ -122,6 +122,7 @@ type Kind struct {
 	*api.Resource
 	Rules[api.Object]
 	builtIn bool
+	alias   *alias
 }
 
 // Subresource returns the named subresource, status included, or nil.

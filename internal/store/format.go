@@ -68,6 +68,9 @@ func decodeRecord(etcdKey string, value []byte, revision int64) (*Entry, error) 
 	if err := proto.Unmarshal(value[1:], &record); err != nil {
 		return nil, fmt.Errorf("decode %q: %w", etcdKey, err)
 	}
+	if record.Slot >= slots-1 {
+		return nil, fmt.Errorf("%q has slot %d, which no batch has", etcdKey, record.Slot)
+	}
 	if record.DeletedKey != "" {
 		etcdKey = record.DeletedKey
 	}

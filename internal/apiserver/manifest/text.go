@@ -62,13 +62,13 @@ func FromYAML(body []byte) ([]byte, Doubts, error) {
 		text, err := FromJSON(body)
 		return text, nil, err
 	}
-	if err := checkDocument(body); err != nil {
+	body, err := onlyDocument(body)
+	if err != nil {
 		return nil, nil, err
 	}
 	var doubts Doubts
 	text, repeated := yaml.YAMLToJSONStrict(body)
 	if repeated != nil {
-		var err error
 		if text, err = yaml.YAMLToJSON(body); err != nil {
 			return nil, nil, badYAML(err)
 		}
@@ -80,21 +80,29 @@ func FromYAML(body []byte) ([]byte, Doubts, error) {
 	return text, doubts, CheckDepth(text)
 }
 
-// checkDocument measures a YAML text before its aliases are expanded.
-func checkDocument(body []byte) error {
+// onlyDocument returns a text that starts with the one document in body that is not
+// empty, having measured it before its aliases are expanded.
+func onlyDocument(body []byte) ([]byte, error) {
 	decoder := yamlv3.NewDecoder(bytes.NewReader(body))
-	for first := true; ; first = false {
+	for index, found := 0, false; ; index++ {
 		var document yamlv3.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			return nil
+			return body, nil
 		case err != nil:
-			return badYAML(err)
-		case !first && document.Content[0].ShortTag() != "!!null":
-			return badYAML(fmt.Errorf("line %d starts a second document: send one object in each request", document.Line))
-		case first && expandedSize(&document, map[*yamlv3.Node]int{}) > MaxBytes:
-			return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the YAML's aliases expand it to more than %d bytes", MaxBytes))
+			return nil, badYAML(err)
+		case document.Content[0].ShortTag() == "!!null":
+			continue
+		case found:
+			return nil, badYAML(fmt.Errorf("line %d starts a second document: send one object in each request", document.Line))
+		case expandedSize(&document, map[*yamlv3.Node]int{}) > MaxBytes:
+			return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the YAML's aliases expand it to more than %d bytes", MaxBytes))
+		case index > 0:
+			if body, err = yamlv3.Marshal(&document); err != nil {
+				return nil, badYAML(err)
+			}
 		}
+		found = true
 	}
 }
 

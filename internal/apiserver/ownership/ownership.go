@@ -33,7 +33,7 @@ type Tracker struct {
 
 // New returns the tracker of kind. It parses the kind's schema, so it is worth keeping.
 func New(kind *kinds.Kind) (*Tracker, error) {
-	model, err := newModel(kind.Resource)
+	model, err := newModel(kind.Shown(kind.Resource))
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func New(kind *kinds.Kind) (*Tracker, error) {
 	if kind.CopyStatus != nil {
 		t.unowned.Insert(fieldpath.MakePathOrDie("status"))
 	}
-	t.empty, err = model.ObjectToTyped(kind.New())
+	t.empty, err = model.ObjectToTyped(model.resource.New())
 	return t, err
 }
 
@@ -66,11 +66,15 @@ func (t *Tracker) manager(subresource string) (*managedfields.FieldManager, erro
 }
 
 // Update gives manager the fields in which obj differs from old, which is nil on create.
-func (t *Tracker) Update(obj, old api.Object, manager, subresource string) error {
+func (t *Tracker) Update(obj, old api.Object, manager, subresource string) (err error) {
+	shown := t.kind.Show(obj)
 	if old == nil && obj.GetManagedFields() == nil {
-		return t.create(obj, manager)
+		err = t.create(shown, manager)
+	} else {
+		err = t.update(shown, t.kind.Show(old), manager, subresource)
 	}
-	return t.update(obj, old, manager, subresource)
+	obj.SetManagedFields(shown.GetManagedFields())
+	return err
 }
 
 func (t *Tracker) update(obj, old api.Object, manager, subresource string) error {
@@ -79,7 +83,7 @@ func (t *Tracker) update(obj, old api.Object, manager, subresource string) error
 		return err
 	}
 	if old == nil {
-		old = t.kind.New()
+		old = t.model.resource.New()
 	}
 	// An object that names its version is spared a conversion for each of its owners.
 	for _, one := range []api.Object{obj, old} {
@@ -124,8 +128,8 @@ func (t *Tracker) Apply(live api.Object, config map[string]any, manager, subreso
 	if err != nil {
 		return nil, err
 	}
-	if live == nil {
-		live = t.kind.New()
+	if live = t.kind.Show(live); live == nil {
+		live = t.model.resource.New()
 	}
 	current, err := toUnstructured(live)
 	if err != nil {

@@ -140,8 +140,28 @@ func metadataJSON(entry *store.Entry) ([]byte, error) {
 	return json.Marshal(meta)
 }
 
+// converts reports whether objects are asked for under an alias, and so not as they are stored.
+func (req *request) converts() bool {
+	kind := req.target.Kind
+	return kind.Shown(kind.Resource) != kind.Resource && !req.form.metadata
+}
+
+func (req *request) convert(entry *store.Entry) (*store.Entry, error) {
+	obj, err := req.target.Kind.Decode(entry.Body, 0)
+	if err != nil {
+		return nil, err
+	}
+	body, err := req.target.Kind.Show(obj).Marshal()
+	return &store.Entry{Version: entry.Version, Body: body}, err
+}
+
 // appendObject appends one entry as a complete object, in any form but a table.
-func (req *request) appendObject(buf []byte, entry *store.Entry) ([]byte, error) {
+func (req *request) appendObject(buf []byte, entry *store.Entry) (_ []byte, err error) {
+	if req.converts() {
+		if entry, err = req.convert(entry); err != nil {
+			return buf, err
+		}
+	}
 	if req.form.protobuf {
 		body := req.itemProtobuf(entry)
 		buf = appendEnvelope(buf, req.itemKind(), len(body)+versionSize(entry.Version))
@@ -155,9 +175,16 @@ func (req *request) appendObject(buf []byte, entry *store.Entry) ([]byte, error)
 }
 
 // putList writes a list as it goes, so that a long one is never all in memory.
-func (req *request) putList(out *output, meta metav1.ListMeta, entries []*store.Entry) error {
+func (req *request) putList(out *output, meta metav1.ListMeta, entries []*store.Entry) (err error) {
 	if req.form.table {
 		return req.putTable(out, meta, entries, true)
+	}
+	if req.converts() {
+		for i := range entries {
+			if entries[i], err = req.convert(entries[i]); err != nil {
+				return err
+			}
+		}
 	}
 	itemKind := req.itemKind()
 	kind := itemKind.GroupVersion().WithKind(itemKind.Kind + "List")

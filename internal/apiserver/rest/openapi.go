@@ -29,9 +29,9 @@ type description struct {
 func describe(catalog *apiserver.Catalog) *description {
 	described := openapi.API{}
 	for _, kind := range catalog.All() {
-		resource := openapi.Resource{Resource: kind.Resource, Verbs: catalog.Verbs(kind)}
+		resource := openapi.Resource{Resource: kind.Shown(kind.Resource), Verbs: catalog.Verbs(kind)}
 		for _, sub := range catalog.Subresources(kind) {
-			resource.Subresources = append(resource.Subresources, openapi.Subresource{Name: sub.Name, Body: cmp.Or(sub.Body, kind.Resource), Verbs: sub.Verbs})
+			resource.Subresources = append(resource.Subresources, openapi.Subresource{Name: sub.Name, Body: kind.Shown(cmp.Or(sub.Body, kind.Resource)), Verbs: sub.Verbs})
 		}
 		path := api.PathOf(kind.GroupVersion())
 		described[path] = append(described[path], resource)

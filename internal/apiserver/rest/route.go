@@ -81,6 +81,7 @@ func findRoute(catalog *apiserver.Catalog, gv schema.GroupVersion, parts []strin
 		}
 		r.target.Subresource, r.body, r.verbs, r.stream = sub.Name, sub.Body, sub.Verbs, sub.Stream
 	}
+	r.body = kind.Shown(r.body)
 	return r, true
 }
 
