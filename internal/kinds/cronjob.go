@@ -21,8 +21,11 @@ const longestCronJobName = 52
 
 var _ = define(api.CronJobs, Rules[*batchv1.CronJob]{
 	ShortNames: []string{"cj"}, Categories: inAll,
-	Default:     defaultCronJob,
-	Validate:    checked(validateCronJob),
+	Default:  defaultCronJob,
+	Validate: checked(validateCronJob),
+	Warnings: warned(func(root *check.Field, cj *batchv1.CronJob) {
+		warnOfJob(root.Child("spec").Child("jobTemplate").Child("spec"), &cj.Spec.JobTemplate.Spec)
+	}),
 	CopyStatus:  func(to, from *batchv1.CronJob) { to.Status = from.Status },
 	SpecChanged: func(cj, old *batchv1.CronJob) bool { return !check.Same(&cj.Spec, &old.Spec) },
 	Columns: append(columns(

@@ -17,6 +17,7 @@ var _ = define(api.DaemonSets, Rules[*appsv1.DaemonSet]{
 	ShortNames: []string{"ds"}, Categories: inAll,
 	Default:    defaultDaemonSet,
 	Validate:   checked(validateDaemonSet),
+	Warnings:   warned(func(root *check.Field, ds *appsv1.DaemonSet) { warnOfTemplate(root.Child("spec"), &ds.Spec.Template) }),
 	CopyStatus: func(to, from *appsv1.DaemonSet) { to.Status = from.Status },
 	ValidateStatus: checked(func(root *check.Field, ds, _ *appsv1.DaemonSet) {
 		counts{

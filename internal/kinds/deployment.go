@@ -19,6 +19,7 @@ var _ = define(api.Deployments, Rules[*appsv1.Deployment]{
 	ShortNames: []string{"deploy"}, Categories: inAll,
 	Default:    defaultDeployment,
 	Validate:   checked(validateDeployment),
+	Warnings:   warned(func(root *check.Field, d *appsv1.Deployment) { warnOfTemplate(root.Child("spec"), &d.Spec.Template) }),
 	CopyStatus: copyDeploymentStatus,
 	ValidateStatus: checked(func(root *check.Field, d, _ *appsv1.Deployment) {
 		counts{

@@ -25,6 +25,7 @@ var _ = define(api.Jobs, Rules[*batchv1.Job]{
 	Default:    defaultJob,
 	Prepare:    prepareJob,
 	Validate:   checked(validateJob),
+	Warnings:   warned(func(root *check.Field, job *batchv1.Job) { warnOfJob(root.Child("spec"), &job.Spec) }),
 	CopyStatus: func(to, from *batchv1.Job) { to.Status = from.Status },
 	ValidateStatus: checked(func(root *check.Field, job, _ *batchv1.Job) {
 		counts{"active": job.Status.Active, "succeeded": job.Status.Succeeded, "failed": job.Status.Failed}.validate(root.Child("status"))
@@ -95,6 +96,11 @@ func prepareJob(job, old *batchv1.Job) {
 	if len(job.Labels) == 0 {
 		job.Labels = maps.Clone(spec.Template.Labels)
 	}
+}
+
+func warnOfJob(f *check.Field, spec *batchv1.JobSpec) {
+	f.Child("scheduling").Ignored(spec.Scheduling != nil)
+	warnOfTemplate(f, &spec.Template)
 }
 
 func jobState(job *batchv1.Job) string {

@@ -15,6 +15,10 @@ var Lease = define(api.Leases, Rules[*coordinationv1.Lease]{
 		check.AtLeast(spec.Child("leaseDurationSeconds"), lease.Spec.LeaseDurationSeconds, 1)
 		check.AtLeast(spec.Child("leaseTransitions"), lease.Spec.LeaseTransitions, 0)
 	}),
+	Warnings: warned(func(root *check.Field, lease *coordinationv1.Lease) {
+		root.Child("spec").Child("strategy").Ignored(lease.Spec.Strategy != nil)
+		root.Child("spec").Child("preferredHolder").Ignored(lease.Spec.PreferredHolder != nil)
+	}),
 	Urgency: api.Urgent, CreateOnUpdate: true,
 	Columns: columns(text("Holder", "Who holds the lease.", func(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") })),
 })

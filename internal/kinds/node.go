@@ -16,10 +16,14 @@ import (
 )
 
 var _ = define(api.Nodes, Rules[*corev1.Node]{
-	Prepare:          keepNodelet,
-	ShortNames:       []string{"no"},
-	Default:          defaultNode,
-	Validate:         checked(validateNode),
+	Prepare:    keepNodelet,
+	ShortNames: []string{"no"},
+	Default:    defaultNode,
+	Validate:   checked(validateNode),
+	Warnings: warned(func(root *check.Field, node *corev1.Node) {
+		root.Child("spec").Child("configSource").Ignored(node.Spec.ConfigSource != nil)
+		root.Child("spec").Child("podPreemptionPolicy").Ignored(node.Spec.PodPreemptionPolicy != nil)
+	}),
 	CopyStatus:       func(to, from *corev1.Node) { to.Status = from.Status; allocateCapacity(&to.Status) },
 	CreateWithStatus: true,
 	ValidateStatus:   checked(validateNodeStatus),

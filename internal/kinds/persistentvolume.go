@@ -23,6 +23,7 @@ var _ = define(api.PersistentVolumes, Rules[*corev1.PersistentVolume]{
 		}
 	},
 	Validate:   checked(validateVolume),
+	Warnings:   warned(warnOfVolume),
 	CopyStatus: copyVolumeStatus,
 	Columns: columns(
 		text("Capacity", "Its size.", func(pv *corev1.PersistentVolume) string { return pv.Spec.Capacity.Storage().String() }),
@@ -123,6 +124,15 @@ func validateVolumeSource(f *check.Field, source *corev1.PersistentVolumeSource)
 	}
 	if source.RBD != nil {
 		podspec.ValidateRBD(f.Child("rbd"), source.RBD.CephMonitors, source.RBD.RBDImage)
+	}
+}
+
+func warnOfVolume(root *check.Field, pv *corev1.PersistentVolume) {
+	f := root.Child("spec")
+	podspec.WarnOfSource(f, &pv.Spec.PersistentVolumeSource, "hostPath", "local")
+	f.Child("mountOptions").Ignored(len(pv.Spec.MountOptions) > 0)
+	if pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle {
+		f.Child("persistentVolumeReclaimPolicy").Warn("skiff does not recycle: once released, the volume turns Failed")
 	}
 }
 

@@ -21,6 +21,7 @@ var _ = define(api.ReplicaSets, Rules[*appsv1.ReplicaSet]{
 		podspec.Default(&rs.Spec.Template.Spec)
 	},
 	Validate:   checked(validateReplicaSet),
+	Warnings:   warned(func(root *check.Field, rs *appsv1.ReplicaSet) { warnOfTemplate(root.Child("spec"), &rs.Spec.Template) }),
 	CopyStatus: func(to, from *appsv1.ReplicaSet) { to.Status = from.Status },
 	ValidateStatus: checked(func(root *check.Field, rs, _ *appsv1.ReplicaSet) {
 		counts{"replicas": rs.Status.Replicas, "readyReplicas": rs.Status.ReadyReplicas, "availableReplicas": rs.Status.AvailableReplicas}.validate(root.Child("status"))

@@ -17,8 +17,11 @@ import (
 
 var _ = define(api.ReplicationControllers, Rules[*corev1.ReplicationController]{
 	ShortNames: []string{"rc"}, Categories: inAll,
-	Default:    defaultReplicationController,
-	Validate:   checked(validateReplicationController),
+	Default:  defaultReplicationController,
+	Validate: checked(validateReplicationController),
+	Warnings: warned(func(root *check.Field, rc *corev1.ReplicationController) {
+		warnOfTemplate(root.Child("spec"), rc.Spec.Template)
+	}),
 	CopyStatus: func(to, from *corev1.ReplicationController) { to.Status = from.Status },
 	ValidateStatus: checked(func(root *check.Field, rc, _ *corev1.ReplicationController) {
 		counts{"replicas": rc.Status.Replicas, "readyReplicas": rc.Status.ReadyReplicas, "availableReplicas": rc.Status.AvailableReplicas}.validate(root.Child("status"))

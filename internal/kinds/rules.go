@@ -63,3 +63,8 @@ func exists[T api.Object](obj T) bool {
 	var missing T
 	return api.Object(obj) != api.Object(missing)
 }
+
+// warned is checked for a Warnings rule.
+func warned[T api.Object](inspect func(root *check.Field, obj T)) func(T) []string {
+	return func(obj T) []string { return check.Warnings(func(root *check.Field) { inspect(root, obj) }) }
+}

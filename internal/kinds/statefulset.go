@@ -17,9 +17,12 @@ import (
 
 var _ = define(api.StatefulSets, Rules[*appsv1.StatefulSet]{
 	ShortNames: []string{"sts"}, Categories: inAll,
-	ValidName:  apivalidation.NameIsDNSLabel, // It begins each pod's host name.
-	Default:    defaultStatefulSet,
-	Validate:   checked(validateStatefulSet),
+	ValidName: apivalidation.NameIsDNSLabel, // It begins each pod's host name.
+	Default:   defaultStatefulSet,
+	Validate:  checked(validateStatefulSet),
+	Warnings: warned(func(root *check.Field, set *appsv1.StatefulSet) {
+		warnOfTemplate(root.Child("spec"), &set.Spec.Template)
+	}),
 	CopyStatus: func(to, from *appsv1.StatefulSet) { to.Status = from.Status },
 	ValidateStatus: checked(func(root *check.Field, set, _ *appsv1.StatefulSet) {
 		counts{

@@ -22,7 +22,10 @@ var _ = define(api.StorageClasses, Rules[*storagev1.StorageClass]{
 		fill.Nil(&class.VolumeBindingMode, storagev1.VolumeBindingImmediate)
 	},
 	Validate: checked(validateStorageClass),
-	Columns:  storageClassColumns(),
+	Warnings: warned(func(root *check.Field, class *storagev1.StorageClass) {
+		root.Child("allowVolumeExpansion").Ignored(ptr.Deref(class.AllowVolumeExpansion, false))
+	}),
+	Columns: storageClassColumns(),
 })
 
 func storageClassColumns() []Column[*storagev1.StorageClass] {

@@ -26,8 +26,8 @@ func validateVolumes(list *check.Field, volumes []corev1.Volume, names *check.Se
 	}
 }
 
-// SourceNames returns the names of the fields that are set among a volume's thirty or so types.
-func SourceNames[S corev1.VolumeSource | corev1.PersistentVolumeSource](source *S) (names []string) {
+// sourceNames returns the names of the fields that are set among a volume's thirty or so types.
+func sourceNames[S corev1.VolumeSource | corev1.PersistentVolumeSource](source *S) (names []string) {
 	value := reflect.ValueOf(source).Elem()
 	for i := range value.NumField() {
 		if !value.Field(i).IsNil() {
@@ -40,7 +40,7 @@ func SourceNames[S corev1.VolumeSource | corev1.PersistentVolumeSource](source *
 
 // ValidateOneSource checks that a volume has exactly one type.
 func ValidateOneSource[S corev1.VolumeSource | corev1.PersistentVolumeSource](f *check.Field, source *S) {
-	names := SourceNames(source)
+	names := sourceNames(source)
 	if len(names) == 0 {
 		f.Required("must specify a volume type")
 		return
