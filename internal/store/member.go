@@ -91,3 +91,15 @@ func (s *Store) HandOver() {
 		}
 	}
 }
+
+// CutLinks silently drops all Raft traffic to and from the members for which cut is
+// true, and restores it for the others. It is a fault to inject.
+func (s *Store) CutLinks(cut func(member string) bool) {
+	for _, other := range s.member.Cluster().Members() {
+		if cut(other.Name) {
+			s.member.CutPeer(other.ID)
+		} else {
+			s.member.MendPeer(other.ID)
+		}
+	}
+}

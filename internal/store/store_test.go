@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"go.etcd.io/etcd/client/pkg/v3/types"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/skiff-k8s/skiff/internal/api"
@@ -178,18 +177,7 @@ func TestFencedWriteNeverFollowsATakeover(t *testing.T) {
 	}
 }
 
-// isolate cuts or mends all of one member's Raft links.
-func (m *members) isolate(victim *Store, cut bool) {
-	for _, other := range m.stores {
-		for from, to := range map[*Store]types.ID{victim: other.member.MemberID(), other: victim.member.MemberID()} {
-			if cut {
-				from.member.CutPeer(to)
-			} else {
-				from.member.MendPeer(to)
-			}
-		}
-	}
-}
+func isolate(victim *Store, cut bool) { victim.CutLinks(func(string) bool { return cut }) }
 
 func TestWritesSurviveRaftElectionsExactlyOnce(t *testing.T) {
 	m := startMembers(t, 3)
@@ -222,9 +210,9 @@ func TestWritesSurviveRaftElectionsExactlyOnce(t *testing.T) {
 			m.stores[i].HandOver()
 			continue
 		}
-		m.isolate(m.stores[i], true)
+		isolate(m.stores[i], true)
 		m.awaitCurrent(m.stores[(i+1)%3])
-		m.isolate(m.stores[i], false)
+		isolate(m.stores[i], false)
 	}
 	done.Store(true)
 	writers.Wait()
@@ -243,7 +231,7 @@ func TestCutOffMemberRefusesAndCatchesUp(t *testing.T) {
 	m := startMembers(t, 3)
 	alone, other := m.stores[0], m.stores[1]
 	quorum := alone.Quorum()
-	m.isolate(alone, true)
+	isolate(alone, true)
 	m.awaitCurrent(other)
 	version := m.commit(other, thing("missed", 0, "x"))[0]
 	if err := alone.Barrier(m.ctx); !apierrors.IsServiceUnavailable(err) {
@@ -253,7 +241,7 @@ func TestCutOffMemberRefusesAndCatchesUp(t *testing.T) {
 	if err := alone.Commit(m.ctx, thing("refused", 0, ""))[0].Err; !apierrors.IsServiceUnavailable(err) {
 		t.Fatalf("a write to a cut-off member gave %v", err)
 	}
-	m.isolate(alone, false)
+	isolate(alone, false)
 	m.awaitCurrent(alone)
 	if got := alone.Get(things, api.Key{Namespace: "default", Name: "missed"}); got == nil || got.Version != version {
 		t.Errorf("after healing, got %+v, want version %d", got, version)
