@@ -1,0 +1,62 @@
+package apiserver
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/store"
+	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
+)
+
+func TestLimitIsSharedOutAndSparesComponents(t *testing.T) {
+	l := newRequestLimit()
+	var release func()
+	for user := range l.total / l.perUser {
+		greedy := &User{Name: fmt.Sprint("user-", user)}
+		for range l.perUser {
+			var err error
+			if release, err = l.take(greedy); err != nil {
+				t.Fatal(err)
+			}
+		}
+		_, err := l.take(greedy)
+		if seconds, _ := apierrors.SuggestsClientDelay(err); !apierrors.IsTooManyRequests(err) || seconds != 1 {
+			t.Fatalf("past its share, a user got %v", err)
+		}
+	}
+	if _, err := l.take(&User{Name: "latecomer"}); err == nil {
+		t.Error("the total was exceeded")
+	}
+	if _, err := l.take(&User{Name: api.ProcessUser("nodelet-1"), Groups: []string{api.RoleNodelet.Group()}}); err != nil {
+		t.Errorf("a nodelet got %v", err)
+	}
+	release()
+	if _, err := l.take(&User{Name: "latecomer"}); err != nil {
+		t.Errorf("after a release: %v", err)
+	}
+}
+
+func TestExpiredPicksTheOldAndTheExcess(t *testing.T) {
+	for _, c := range []struct {
+		before int64
+		keep   int
+		want   []api.Version
+	}{{0, 10, nil}, {3, 10, []api.Version{1, 2}}, {0, 3, []api.Version{1}}, {4, 3, []api.Version{1, 2, 3}}} {
+		var entries []*store.Entry
+		for _, n := range []int64{3, 1, 4, 2} {
+			entries = append(entries, &store.Entry{Version: api.Version(n), Provenance: &skiffv1.Provenance{UnixMicros: n}})
+		}
+		var got []api.Version
+		for _, entry := range expired(entries, time.UnixMicro(c.before), c.keep) {
+			got = append(got, entry.Version)
+		}
+		if slices.Sort(got); !slices.Equal(got, c.want) {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
