@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/apiserver/manifest"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 
@@ -127,6 +128,9 @@ func (p *planner) decodeBody(resource *api.Resource) (api.Object, error) {
 	obj, err := resource.New(), error(nil)
 	if p.Kind.Screen != nil {
 		err = p.Kind.Screen(p.Body)
+	}
+	if err == nil {
+		err = manifest.ScreenQuantities(resource, p.Body, api.Object.Unmarshal)
 	}
 	if err == nil {
 		err = obj.Unmarshal(p.Body)

@@ -48,6 +48,10 @@ func Unmarshal(text []byte, value any) (Doubts, error) {
 
 // Decode returns the object of resource that the JSON text holds.
 func Decode(resource *api.Resource, text []byte) (api.Object, Doubts, error) {
+	err := ScreenQuantities(resource, text, func(obj api.Object, text []byte) error { return kjson.UnmarshalCaseSensitivePreserveInts(text, obj) })
+	if err != nil {
+		return nil, nil, err
+	}
 	obj := resource.New()
 	doubts, err := Unmarshal(text, obj)
 	if err != nil {

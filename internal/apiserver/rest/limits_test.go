@@ -8,6 +8,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/apiserver/manifest"
 )
 
@@ -71,6 +72,23 @@ func TestDeepDefinitionIsRefused(t *testing.T) {
 		def.Spec.Versions = []apiextensionsv1.CustomResourceDefinitionVersion{{Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &schema}}}
 		body := check(form{protobuf: true}.appendMessage(nil, apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), &def))
 		s.run(step{"POST " + definitions + " " + mediaProtobuf, string(body), 400, has("nests more than")})
+	}
+}
+
+func TestEnormousQuantityIsRefused(t *testing.T) {
+	s := newSession(t)
+	s.run(step{"POST /api/v1/nodes", "metadata: {name: NS}", 201, nil})
+	for _, number := range []string{"1e999999999", "1E-999999999", "+.5e+1000", strings.Repeat("9", 100_000)} {
+		node := `{"metadata": {"name": "b"}, "status": {"capacity": {"cpu": "` + number + `"}}}`
+		capacity := appendField(appendField(nil, 1, "cpu"), 2, appendField(nil, 1, number))
+		encoded := appendField(nil, 3, appendField(nil, 1, capacity))
+		encoded = append(appendEnvelope(nil, api.Nodes.GroupVersionKind, len(encoded)), encoded...)
+		s.run(
+			step{"POST /api/v1/nodes " + mediaJSON, node, 400, has("an exponent of at most 3")},
+			step{"POST /api/v1/nodes " + mediaProtobuf, string(encoded), 400, has("an exponent of at most 3")},
+			step{"PATCH /api/v1/nodes/NS/status" + asMerge, node, 422, has("an exponent of at most 3")},
+			step{"POST " + configMaps + "?dryRun=All " + mediaJSON, `{"metadata": {"name": "a"}, "data": {"k": "\u00e1234", "n": "` + number + `"}}`, 201, has("á234", `"`+number+`"`)},
+		)
 	}
 }
 
