@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -138,6 +139,10 @@ func admitNames(cluster kinds.Cluster, def, old *Definition) error {
 
 func validateDefinition(def, old *Definition) field.ErrorList {
 	problems := validateInternal(def, old, func(def, old *apiextensions.CustomResourceDefinition) field.ErrorList {
+		def.Spec.SelectableFields = checkable(def.Spec.SelectableFields, def.Spec.Validation)
+		for i, version := range def.Spec.Versions {
+			def.Spec.Versions[i].SelectableFields = checkable(version.SelectableFields, version.Schema)
+		}
 		if old == nil {
 			return validation.ValidateCustomResourceDefinition(context.Background(), def)
 		}
@@ -168,6 +173,17 @@ func validateDefinition(def, old *Definition) field.ErrorList {
 		return field.ErrorList{field.Invalid(spec.Child("versions"), field.OmitValueType{}, err.Error())}
 	}
 	return nil
+}
+
+// checkable hides the selectable fields of a schema that will be refused as not structural,
+// since the library would panic on them.
+func checkable(fields []apiextensions.SelectableField, schema *apiextensions.CustomResourceValidation) []apiextensions.SelectableField {
+	if len(fields) > 0 && schema != nil {
+		if shape, _ := structural.NewStructural(schema.OpenAPIV3Schema); shape == nil {
+			return nil
+		}
+	}
+	return fields
 }
 
 // validateInternal gives check copies of def and old in the library's own form.
