@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Object is any object that skiff serves. Its protobuf encoding, which always has
@@ -87,6 +88,16 @@ type Resource struct {
 // GroupResource is the resource as errors name it.
 func (r *Resource) GroupResource() schema.GroupResource {
 	return schema.GroupResource{Group: r.Group, Resource: r.Plural}
+}
+
+// PatchTypes returns the media types of the patches that the resource takes. A strategic
+// merge patch needs the merge keys in a Go type's tags, which a custom resource lacks.
+func (r *Resource) PatchTypes() []string {
+	accepted := []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyYAMLPatchType)}
+	if r.Custom {
+		return accepted
+	}
+	return append(accepted, string(types.StrategicMergePatchType))
 }
 
 // Decode returns a new object from its stored bytes, at the given version.

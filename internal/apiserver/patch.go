@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,22 +25,14 @@ const maxPatchOperations = 10_000
 // Each copy can double a document, so a few dozen would fill any memory.
 func init() { jsonpatch.AccumulatedCopySizeLimit = manifest.MaxBytes }
 
-// checkPatchType refuses a patch that resource cannot take. A strategic merge patch
-// needs the merge keys in a Go type's tags, which a custom resource does not have.
 func checkPatchType(resource *api.Resource, patchType types.PatchType) error {
-	accepted := fmt.Sprintf("%s, %s, %s", types.JSONPatchType, types.MergePatchType, types.ApplyYAMLPatchType)
-	switch patchType {
-	case types.JSONPatchType, types.MergePatchType, types.ApplyYAMLPatchType:
+	accepted := resource.PatchTypes()
+	if slices.Contains(accepted, string(patchType)) {
 		return nil
-	}
-	if !resource.Custom {
-		if accepted += ", " + string(types.StrategicMergePatchType); patchType == types.StrategicMergePatchType {
-			return nil
-		}
 	}
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusUnsupportedMediaType, Reason: metav1.StatusReasonUnsupportedMediaType,
-		Message: fmt.Sprintf("a patch of type %q is not supported here; the accepted media types are: %s", patchType, accepted),
+		Message: fmt.Sprintf("a patch of type %q is not supported here; the accepted media types are: %s", patchType, strings.Join(accepted, ", ")),
 	}}
 }
 

@@ -1,12 +1,14 @@
 package openapi
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	openapiv2 "github.com/google/gnostic-models/openapiv2"
 	"google.golang.org/protobuf/proto"
@@ -65,6 +67,13 @@ func (a API) V2Protobuf() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The parser reads it as YAML, and one odd character in one custom schema would fail it for all.
+	text = bytes.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return ' '
+		}
+		return r
+	}, text)
 	document, err := openapiv2.ParseDocument(text)
 	if err != nil {
 		return nil, fmt.Errorf("convert OpenAPI v2 to protobuf: %w", err)

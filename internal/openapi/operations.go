@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 )
@@ -90,11 +89,7 @@ func newOperation(s schemas, path, verb string, body *api.Resource) []operation 
 	case "update":
 		op.method, op.action, op.query, op.sent, op.consumes = "put", "put", writeQuery, object, objectMedia
 	case "patch":
-		op.query, op.sent = patchQuery, metaPackage+"Patch"
-		op.consumes = []string{string(types.ApplyYAMLPatchType), string(types.JSONPatchType), string(types.MergePatchType)}
-		if !body.Custom {
-			op.consumes = append(op.consumes, string(types.StrategicMergePatchType))
-		}
+		op.query, op.sent, op.consumes = patchQuery, metaPackage+"Patch", body.PatchTypes()
 	case "delete":
 		op.query, op.sent, op.consumes, op.returned = deleteQuery, metaPackage+"DeleteOptions", objectMedia, metaPackage+"Status"
 	case "deletecollection":

@@ -3,6 +3,7 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -39,11 +40,16 @@ type Pruner interface {
 }
 
 // Unmarshal decodes JSON into value. Field names are case-sensitive.
-func Unmarshal(text []byte, value any) (Doubts, error) {
+func Unmarshal(text []byte, value any) (doubts Doubts, err error) {
 	if pruner, ok := value.(Pruner); ok {
-		return pruner.UnmarshalPruned(text)
+		doubts, err = pruner.UnmarshalPruned(text)
+	} else {
+		doubts, err = kjson.UnmarshalStrict(text, value)
 	}
-	return kjson.UnmarshalStrict(text, value)
+	if malformed, offset := kjson.SyntaxErrorOffset(err); malformed {
+		err = fmt.Errorf("JSON line %d: %w", 1+bytes.Count(text[:min(int(offset), len(text))], []byte("\n")), err)
+	}
+	return doubts, err
 }
 
 // Decode returns the object of resource that the JSON text holds.

@@ -126,5 +126,9 @@ func expandedSize(node *yamlv3.Node, anchored map[*yamlv3.Node]int) int {
 }
 
 func badYAML(why error) error {
-	return apierrors.NewBadRequest("error decoding YAML: " + why.Error())
+	message := "error decoding YAML: " + why.Error()
+	if strings.HasSuffix(message, "cannot start any token") {
+		message += ", such as a tab, a backquote or an @"
+	}
+	return apierrors.NewBadRequest(message)
 }

@@ -41,7 +41,7 @@ spec:
                 tea: {type: string, enum: [black, green], default: black}
                 owner: {type: string, maxLength: 20, x-kubernetes-validations: [{rule: self == oldSelf, message: is immutable}]}
                 port: {x-kubernetes-int-or-string: true}
-                note: {type: string, nullable: true}
+                note: {type: string, nullable: true, description: "☕ \x7f\x90"}
                 free: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 inner: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true}
                 extras:

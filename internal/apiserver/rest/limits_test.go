@@ -117,7 +117,8 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 		step{asJSON, "\ufeff" + strings.Replace(json, "é", "\xe9", 1), 400, has("UTF-8")},
 		step{asYAML, strings.Replace(yaml, "é", "\xe9", 1), 400, has("UTF-8")},
 		step{asYAML, yaml + "---\n" + yaml, 400, has("line 6 starts a second document")},
-		step{asYAML, "metadata:\n\tname: a", 400, has("line 2")},
+		step{asYAML, "metadata:\n\tname: a", 400, has("line 2", "a tab")},
+		step{asJSON, "{\n\"data\": {},}", 400, has("JSON line 2")},
 		step{asYAML, "metadata: {name: a}\ndata: {port: 80}", 400, has("data", "string")},
 	)
 }

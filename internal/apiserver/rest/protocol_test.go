@@ -269,7 +269,7 @@ func TestAliases(t *testing.T) {
 	events := check(eventsclient.NewForConfig(served.config)).Events(s.namespace)
 	check(events.Create(t.Context(), &eventsv1.Event{
 		ObjectMeta: metav1.ObjectMeta{Name: "e"}, EventTime: metav1.NowMicro(), ReportingController: "c", ReportingInstance: "c-1",
-		Action: "Boil", Reason: "Thirst", Note: "tea", Regarding: corev1.ObjectReference{Name: "pot"},
+		Action: "Boil", Reason: "Thirst", Note: "tea", Type: "Normal", Regarding: corev1.ObjectReference{Namespace: s.namespace, Name: "pot"},
 	}, metav1.CreateOptions{}))
 	if list := check(events.List(t.Context(), metav1.ListOptions{FieldSelector: "regarding.name=pot"})); len(list.Items) != 1 || list.Items[0].Note != "tea" {
 		t.Errorf("listed %v", list)
@@ -278,7 +278,7 @@ func TestAliases(t *testing.T) {
 	const hpa = "{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: h}, spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 3, "
 	s.run(
 		step{"PATCH /apis/events.k8s.io/v1/namespaces/NS/events/e" + asStrategic, `{"note": "coffee"}`, 200, has(`"apiVersion":"events.k8s.io/v1"`, `"note":"coffee"`)},
-		step{"GET /api/v1/namespaces/NS/events/e", "", 200, has(`"message":"coffee"`, `"involvedObject":{"name":"pot"}`)},
+		step{"GET /api/v1/namespaces/NS/events/e", "", 200, has(`"message":"coffee"`, `"involvedObject":{"namespace":"NS","name":"pot"}`)},
 		step{"PATCH " + v1 + "/h?fieldManager=a" + asApply, hpa + "targetCPUUtilizationPercentage: 50}}", 201, has(`"targetCPUUtilizationPercentage":50`)},
 		step{"PATCH " + v2 + "/h" + asJSONPatch, `[{"op": "add", "path": "/spec/metrics/-", "value":
 			{"type": "Resource", "resource": {"name": "memory", "target": {"type": "Utilization", "averageUtilization": 10}}}}]`, 200, has(`"averageUtilization":50`)},
