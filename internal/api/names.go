@@ -25,6 +25,9 @@ const GroupMasters = "system:masters"
 // one Lease of its own name in kube-node-lease, as the heartbeat of all its nodes.
 const AnnotationNodelet = "skiff.dev/nodelet"
 
+// AnnotationNodeletAddress, on a Node, is the HOST:PORT of its nodelet's admin port.
+const AnnotationNodeletAddress = "skiff.dev/nodelet-address"
+
 // EveryResource, in a watch, stands for all resources but Events.
 const EveryResource = "*"
 

@@ -36,6 +36,9 @@ type Profile struct {
 	AutoscalePeriod time.Duration
 	// AutoscaleCalm is how long usage must stay low, by default, before it scales down.
 	AutoscaleCalm time.Duration
+	// Backoff is the first pause before a crashed container or a failed pull is tried
+	// again. It doubles up to MaxBackoff.
+	Backoff, MaxBackoff time.Duration
 }
 
 // Lab is the default: failures are noticed while one watches.
@@ -46,6 +49,7 @@ var Lab = Profile{
 	Pulse:         200 * time.Millisecond,
 	NodeHeartbeat: time.Second, NodeSilence: 4 * time.Second, Toleration: 5 * time.Second,
 	AutoscalePeriod: time.Second, AutoscaleCalm: 15 * time.Second,
+	Backoff: time.Second, MaxBackoff: 30 * time.Second,
 }
 
 // Kubernetes has upstream's defaults.
@@ -56,6 +60,7 @@ var Kubernetes = Profile{
 	Pulse:         time.Second,
 	NodeHeartbeat: 10 * time.Second, NodeSilence: 50 * time.Second, Toleration: 300 * time.Second,
 	AutoscalePeriod: 15 * time.Second, AutoscaleCalm: 300 * time.Second,
+	Backoff: 10 * time.Second, MaxBackoff: 5 * time.Minute,
 }
 
 // Set chooses a profile by name. With String and Type, it makes Profile a flag.
