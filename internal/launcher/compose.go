@@ -1,0 +1,51 @@
+package launcher
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+)
+
+var errCompose = errors.New("this cluster's processes belong to Docker Compose: use `docker compose` on the host")
+
+// The ports inside every container, as docker-compose.yaml has them.
+const composeREST, composeGRPC, composePeer, composeAdmin = "6443", "6444", "2380", "8443"
+
+// ProvisionCompose writes the Spec, credentials and kubeconfig of the cluster that
+// docker-compose.yaml runs, where each process is reached by its name. published maps
+// processes to their REST addresses on the host. Credentials that exist are kept.
+func (c *Cluster) ProvisionCompose(options Options, published map[string]string) error {
+	if err := options.check(); err != nil {
+		return err
+	}
+	if present, err := c.Spec(); err == nil && !present.Compose {
+		return fmt.Errorf("cluster %q exists, and was not made for Docker Compose", c.Name)
+	}
+	spec := plan(options)
+	spec.Compose, spec.ID = true, "compose"
+	for i := range spec.Processes {
+		p := &spec.Processes[i]
+		ports := map[*string]string{&p.REST: composeREST, &p.GRPC: composeGRPC, &p.Peer: composePeer, &p.Admin: composeAdmin}
+		for _, address := range p.addresses() {
+			*address = net.JoinHostPort(p.Name, ports[address])
+		}
+		p.Published = published[p.Name]
+	}
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return err
+	}
+	if err := errors.Join(c.provision(spec), c.save(spec)); err != nil {
+		return err
+	}
+	return c.mergeKubeconfig(spec, c.KubeconfigPath())
+}
+
+// ListenAddress is where to listen in order to be reached at address. A container's
+// name stands for an address that may change, so there it is every interface.
+func (s *Spec) ListenAddress(address string) string {
+	if _, port, err := net.SplitHostPort(address); err == nil && s.Compose {
+		return net.JoinHostPort("0.0.0.0", port)
+	}
+	return address
+}

@@ -1,0 +1,34 @@
+package launcher
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
+})
+
+// inspect asks the kernel when a process was born, and what state it is in.
+func inspect(pid int) (birth string, state State) {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// The fields follow the program's name, which may itself hold brackets. See proc_pid_stat(5).
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if err != nil || len(fields) < 20 {
+		return "", Stopped
+	}
+	code, threads, startTime := fields[0], fields[17], fields[19]
+	birth = bootID() + "/" + startTime
+	switch {
+	case code == "T":
+		return birth, Frozen
+	case code == "X", code == "Z" && threads == "1":
+		// A zombie keeps its ports and file locks until its last thread has gone.
+		return birth, Stopped
+	}
+	return birth, Running
+}
