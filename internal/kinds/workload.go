@@ -58,6 +58,12 @@ type scalable struct {
 	selector *metav1.LabelSelector
 }
 
+// Scale is the kind of every scale subresource. It has only a table.
+var Scale = New(api.Scales, Rules[*autoscalingv1.Scale]{Columns: columns(
+	number("Desired", "The replicas that are wanted.", func(s *autoscalingv1.Scale) int32 { return s.Spec.Replicas }),
+	number("Available", "The replicas that exist.", func(s *autoscalingv1.Scale) int32 { return s.Status.Replicas }),
+)})
+
 func scaleSubresource[T api.Object](parts func(T) scalable) []Subresource[T] {
 	view := func(obj T) (api.Object, error) {
 		part := parts(obj)

@@ -82,7 +82,7 @@ func (req *request) formFor(offer goautoneg.Accept) (f form, ok bool) {
 		return f, false
 	}
 	many := req.verb == apiserver.List || req.verb == apiserver.DeleteCollection
-	f.table = as == "Table" && !f.protobuf && req.body.Kind == req.target.Kind.Kind
+	f.table = as == "Table" && !f.protobuf && req.tableKind() != nil
 	f.metadata = as == "PartialObjectMetadata" && !many || as == "PartialObjectMetadataList" && many
 	return f, f.table || f.metadata
 }

@@ -103,6 +103,7 @@ func TestPatches(t *testing.T) {
 		step{web + " " + mediaJSON, `{}`, 415, nil},
 		step{web + "?force=true" + asMerge, `{}`, 422, has("PatchOptions")},
 		step{web + "/scale" + asMerge, `{"spec": {"replicas": 2}}`, 200, has(`{"kind":"Scale","apiVersion":"autoscaling/v1"`, `"replicas":2`)},
+		step{"GET " + deployments + "/web/scale" + asTable, "", 200, has(`"name":"Desired"`, `"cells":["web",2,0,`)},
 		step{web + "/status" + asMerge, `{"spec": {"replicas": 9}, "status": {"replicas": 7}}`, 200, has(`"spec":{"replicas":2`, `"status":{"replicas":7`)},
 	)
 }

@@ -6,14 +6,26 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/skiff-k8s/skiff/internal/kinds"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
+
+// tableKind returns the kind whose columns show the answer, or nil if it has no table.
+func (req *request) tableKind() *kinds.Kind {
+	switch kind := req.target.Kind; req.body {
+	case kind.Shown(kind.Resource):
+		return kind
+	case kinds.Scale.Resource:
+		return kinds.Scale
+	}
+	return nil
+}
 
 // putTable writes entries as the rows of their kind's table. A watch names the columns only once.
 func (req *request) putTable(out *output, meta metav1.ListMeta, entries []*store.Entry, withColumns bool) error {
 	var definitions []metav1.TableColumnDefinition
 	if withColumns {
-		for _, column := range req.target.Kind.Columns {
+		for _, column := range req.tableKind().Columns {
 			definitions = append(definitions, column.TableColumnDefinition)
 		}
 	}
@@ -27,7 +39,7 @@ func (req *request) putTable(out *output, meta metav1.ListMeta, entries []*store
 }
 
 func (req *request) appendRow(buf []byte, entry *store.Entry, now time.Time) ([]byte, error) {
-	kind := req.target.Kind
+	kind := req.tableKind()
 	obj, err := kind.Decode(entry.Body, entry.Version)
 	if err != nil {
 		return buf, err

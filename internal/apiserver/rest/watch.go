@@ -127,7 +127,7 @@ func (s *stream) followDefinition() (served bool) {
 	kind := s.target.Kind
 	if kind.Custom {
 		if kind = s.server.CachedKinds().Lookup(kind.Group, kind.Version, kind.Plural); kind != nil {
-			s.body = kind.Resource
+			s.target.Kind, s.body = kind, kind.Resource
 		}
 	}
 	return kind != nil
