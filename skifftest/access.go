@@ -119,11 +119,17 @@ func (c *Cluster) Log(target string) string {
 // Metrics returns a process's Prometheus metrics, as text.
 func (c *Cluster) Metrics(target string) string {
 	c.t.Helper()
+	return c.CallAdmin(target, "GET", "/metrics")
+}
+
+// CallAdmin makes a request to a process's admin port as the administrator, and returns the answer.
+func (c *Cluster) CallAdmin(target, method, path string) string {
+	c.t.Helper()
 	admin, err := c.cluster.Admin(c.Process(target))
 	c.must(err)
-	metrics, err := admin.Call(c.t.Context(), "GET", "/metrics", nil)
+	answer, err := admin.Call(c.t.Context(), method, path, nil)
 	c.must(err)
-	return string(metrics)
+	return string(answer)
 }
 
 func (c *Cluster) spec() *launcher.Spec {

@@ -15,6 +15,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/kinds/fill"
 	"github.com/skiff-k8s/skiff/internal/kinds/podspec"
+	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 // admitPod may run twice on one pod, so each of its steps adds only what is missing.
 func admitPod(cluster Cluster, pod, old *corev1.Pod) error {
-	tolerateBriefOutages(&pod.Spec, cluster.Timings().Toleration)
+	tolerateBriefOutages(pod, cluster.Timings().Toleration)
 	if old != nil {
 		fill.Zero(&pod.Spec.Priority, old.Spec.Priority)
 		fill.Zero(&pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
@@ -38,7 +39,8 @@ func admitPod(cluster Cluster, pod, old *corev1.Pod) error {
 }
 
 // tolerateBriefOutages lets a pod stay a while on a failed node, unless it says how long itself.
-func tolerateBriefOutages(spec *corev1.PodSpec, stay time.Duration) {
+func tolerateBriefOutages(pod *corev1.Pod, stay time.Duration) {
+	spec := &pod.Spec
 	for _, taint := range [...]string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
 		covered := slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool {
 			return (t.Key == "" || t.Key == taint) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoExecute)
@@ -46,8 +48,11 @@ func tolerateBriefOutages(spec *corev1.PodSpec, stay time.Duration) {
 		if !covered {
 			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
 				Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute,
-				TolerationSeconds: new(int64(stay / time.Second)),
+				TolerationSeconds: new(int64(podfacts.DefaultTolerationSeconds)),
 			})
+			if stay != podfacts.DefaultTolerationSeconds*time.Second {
+				podfacts.ShortenToleration(pod, taint, stay)
+			}
 		}
 	}
 }

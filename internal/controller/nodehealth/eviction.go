@@ -104,6 +104,9 @@ func tolerationEnd(pod *corev1.Pod, taint timedTaint) (end time.Time, limited bo
 	if arrived = endOfSecond(arrived); arrived.After(start) {
 		start = arrived
 	}
+	if stay, shortened := podfacts.ShortToleration(pod, &pod.Spec.Tolerations[i]); shortened {
+		return start.Add(stay), true
+	}
 	// Much more would overflow a time.Duration, and so end at once.
 	return start.Add(time.Duration(max(0, min(*seconds, math.MaxInt32))) * time.Second), true
 }

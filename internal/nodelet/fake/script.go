@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
+	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 const (
@@ -104,7 +105,7 @@ func parseAmount(text string, scale resource.Scale, example, most string) (int64
 func readScripts(p *lifecycle.Pod) (scripts []script, problems []string) {
 	var keys []string
 	for key := range p.Object.Annotations {
-		if strings.HasPrefix(key, domain) || strings.Contains(key, "."+domain) {
+		if key != podfacts.AnnotationShortTolerations && (strings.HasPrefix(key, domain) || strings.Contains(key, "."+domain)) {
 			keys = append(keys, key)
 		}
 	}
