@@ -258,3 +258,18 @@ func TestUnknownFormatIsRefusedUntouched(t *testing.T) {
 		t.Errorf("the folder now holds %v", entries)
 	}
 }
+
+func TestWriteFailsOnceItsParentHasChanged(t *testing.T) {
+	m := startMembers(t, 1)
+	s := m.stores[0]
+	version := m.commit(s, thing("parent", 0, "open"))[0]
+	must(t, s.Reach(m.ctx, version))
+	early, late := thing("early", 0, ""), thing("late", 0, "")
+	early.Parent = s.Get(things, api.Key{Namespace: "default", Name: "parent"})
+	late.Parent = early.Parent
+	m.commit(s, early)
+	m.commit(s, thing("parent", version, "closed"))
+	if err := s.Commit(m.ctx, late)[0].Err; !errors.Is(err, ErrStale) {
+		t.Errorf("got %v, want %v", err, ErrStale)
+	}
+}
