@@ -5,6 +5,7 @@
 // can work on one cluster at once. The folder holds:
 //
 //	cluster.json   the Spec: which processes there are, and their addresses
+//	inventory.json what the controller-manager is told of the Spec
 //	config.yaml    the user's --config file, if any
 //	kubeconfig     the administrator's
 //	pki/NAME/      each process's credentials
@@ -142,7 +143,10 @@ func (c *Cluster) save(spec *Spec) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(c.specPath(), append(content, '\n'), 0o600)
+	if err := atomicfile.Write(c.specPath(), append(content, '\n'), 0o600); err != nil {
+		return err
+	}
+	return c.saveInventory(spec)
 }
 
 // Edit changes the Spec. Running processes keep the flags that they were started with.

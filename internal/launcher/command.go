@@ -59,8 +59,10 @@ func (c *Cluster) arguments(spec *Spec, p Process) (args []string) {
 		flags["members"], flags["cluster-id"] = strings.Join(members, ","), spec.ID
 		flags["rest-address"], flags["grpc-address"], flags["peer-address"] = p.REST, p.GRPC, p.Peer
 		flags["data-dir"] = c.DataDir(p.Name)
-	case api.RoleScheduler, api.RoleControllerManager:
+	case api.RoleScheduler:
 		flags["apiservers"] = spec.apiserversFor(p)
+	case api.RoleControllerManager:
+		flags["apiservers"], flags["inventory"] = spec.apiserversFor(p), c.inventoryPath()
 	case api.RoleNodelet:
 		flags["apiservers"] = spec.apiserversFor(p)
 		flags["nodes"], flags["runtime"] = p.Nodes, spec.Runtime
