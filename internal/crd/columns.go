@@ -62,28 +62,16 @@ func (o *Object) find(path string) any {
 // cell returns value as a column of this type shows it, or nil if it is of another.
 func cell(columnType string, value any, now time.Time) any {
 	text, isText := value.(string)
-	switch number := value.(type) {
-	case nil:
-		return nil
-	case int64:
-		if columnType == "integer" || columnType == "number" {
-			return number
-		}
-	case float64:
-		if columnType == "integer" {
-			return int64(number)
-		} else if columnType == "number" {
-			return number
-		}
-	case bool:
-		if columnType == "boolean" {
-			return value
-		}
-	}
+	fraction, isFraction := value.(float64)
+	_, isWhole := value.(int64)
+	_, isBool := value.(bool)
 	switch {
-	case columnType == "string" && isText:
-		return text
-	case columnType == "string":
+	case columnType == "string" && isText, columnType == "boolean" && isBool,
+		columnType == "integer" && isWhole, columnType == "number" && (isWhole || isFraction):
+		return value
+	case columnType == "integer" && isFraction:
+		return int64(fraction)
+	case columnType == "string" && value != nil:
 		encoded, _ := json.Marshal(value) // it was decoded from JSON
 		return string(encoded)
 	case columnType == "date" && isText:

@@ -11,5 +11,4 @@ go tool openapi-gen --output-dir dump --output-file definitions.go --output-pkg 
 	k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1 k8s.io/metrics/pkg/apis/metrics/v1beta1 \
 	k8s.io/apimachinery/pkg/api/resource k8s.io/apimachinery/pkg/apis/meta/v1 k8s.io/apimachinery/pkg/runtime \
 	k8s.io/apimachinery/pkg/util/intstr k8s.io/apimachinery/pkg/version
-sed 's/^package .*/package main/' dump/definitions.go >dump/definitions.tmp && mv dump/definitions.tmp dump/definitions.go
 go run -gcflags='-N -l' dump/main.go dump/definitions.go >schemas.tmp && mv schemas.tmp schemas.json

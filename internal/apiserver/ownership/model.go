@@ -52,7 +52,7 @@ func (m *model) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOpt
 	}
 	// A Go value fits the schema that was generated from its type, so it is not checked.
 	reflected, err := value.NewValueReflect(obj)
-	return typed.AsTypedUnvalidated(reflected, m.Schema, m.TypeRef), err
+	return typed.AsTypedUnvalidated(reflected, m.Schema, m.TypeRef), err //nolint:staticcheck // Checking would walk it twice.
 }
 
 func (m *model) TypedToObject(value *typed.TypedValue) (runtime.Object, error) {

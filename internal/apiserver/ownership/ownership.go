@@ -115,7 +115,7 @@ func (t *Tracker) create(obj api.Object, manager string) error {
 	}
 	obj.SetManagedFields([]metav1.ManagedFieldsEntry{{
 		Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: t.kind.GroupVersion().String(),
-		Time: &metav1.Time{Time: time.Now().Truncate(time.Second)}, FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: encoded},
+		Time: &metav1.Time{Time: time.Now().Truncate(time.Second)}, FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(string(encoded)),
 	}})
 	return nil
 }
@@ -187,7 +187,7 @@ func SameButForTimes(a, b []metav1.ManagedFieldsEntry) bool {
 	for side, entries := range [][]metav1.ManagedFieldsEntry{a, b} {
 		for _, e := range entries {
 			fields := cmp.Or(e.FieldsV1, &metav1.FieldsV1{})
-			balance[owner{e.Manager, string(e.Operation), e.APIVersion, e.Subresource, string(fields.Raw)}] += 1 - 2*side
+			balance[owner{e.Manager, string(e.Operation), e.APIVersion, e.Subresource, fields.GetRawString()}] += 1 - 2*side
 		}
 	}
 	for _, count := range balance {

@@ -51,7 +51,8 @@ func TestClientsCanReadEveryOpenAPIDocument(t *testing.T) {
 func TestUnchangedDiscoveryIsNotSentAgain(t *testing.T) {
 	request := check(http.NewRequestWithContext(t.Context(), http.MethodGet, served.URL+"/api/v1", nil))
 	for _, want := range []int{http.StatusOK, http.StatusNotModified} {
-		response := check(served.admin.Do(request))
+		response, err := served.admin.Do(request)
+		check(0, err)
 		if _ = response.Body.Close(); response.StatusCode != want {
 			t.Errorf("got %d, want %d", response.StatusCode, want)
 		}

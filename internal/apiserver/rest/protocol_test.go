@@ -23,7 +23,8 @@ func TestOnlyHealthAndVersionAreOpen(t *testing.T) {
 		"/healthz": 200, "/livez": 200, "/readyz": 200, "/version": 200, "/": 401, "/metrics": 401, "/api": 401, "/apis/apps/v1": 401,
 		"/openapi/v2": 401, "/openapi/v3": 401, "/api/v1/namespaces": 401, "/api/v1/gizmos": 401, "/healthz/../api/v1/secrets": 401,
 	} {
-		response := check(served.anonymous.Get(served.URL + path))
+		response, err := served.anonymous.Get(served.URL + path)
+		check(0, err)
 		body := string(check(io.ReadAll(response.Body)))
 		if _ = response.Body.Close(); response.StatusCode != want || want == 401 && !strings.Contains(body, `"reason":"Unauthorized"`) {
 			t.Errorf("%s: got %d %s, want %d", path, response.StatusCode, body, want)
