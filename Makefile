@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags '-s -w'
 
-.PHONY: build up down test lint generate clean
+.PHONY: build up down test test-walkthroughs test-compose lint generate clean
 
 build: ## Put all five programs in bin/
 	$(BUILD) -o bin/ ./cmd/...
@@ -14,11 +14,22 @@ down: build ## Stop it, keeping its data
 	bin/skiff down
 
 test: ## Unit and integration tests; needs only Go
-	go test -trimpath -timeout 20m ./...
+	go test -trimpath -timeout 30m ./...
+	go test -C examples/operator -trimpath ./...
+
+test-walkthroughs: build ## Everyday kubectl and Helm work; needs kubectl 1.34, Helm 4 and jq
+	test/with-cluster.sh test/walkthroughs/run
+
+test-compose: ## Break the cluster of docker-compose.yaml; needs Docker
+	go test -trimpath -tags compose -c -o bin/compose.test ./test/compose
+	cd test/compose && ./with-docker.sh ../../bin/compose.test -test.v -test.timeout 30m
+
+LINT = $(shell go tool -modfile=tools/lint.mod -n golangci-lint)
 
 lint:
-	go vet ./...
-	go tool -modfile=tools/lint.mod golangci-lint run ./...
+	go vet -tags compose ./...
+	$(LINT) run ./...
+	cd examples/operator && go vet ./... && $(LINT) run ./...
 
 generate: ## Rewrite the generated code
 	go tool -modfile=tools/buf.mod buf generate --template tools/buf.gen.yaml

@@ -119,7 +119,7 @@ func (a *app) root() *cobra.Command {
 		a.freezeCommand(),
 		a.thawCommand(),
 	)
-	root.AddCommand(a.gatewayCommand(), a.provisionCommand())
+	root.AddCommand(a.gatewayCommand(), a.provisionCommand(), a.probeCommand())
 	return root
 }
 

@@ -5,7 +5,7 @@
 // can work on one cluster at once. The folder holds:
 //
 //	cluster.json   the Spec: which processes there are, and their addresses
-//	inventory.json what the controller-manager is told of the Spec
+//	inventory/     what the controller-manager is told of the Spec
 //	config.yaml    the user's --config file, if any
 //	kubeconfig     the administrator's
 //	pki/NAME/      each process's credentials

@@ -12,6 +12,9 @@ var errCompose = errors.New("this cluster's processes belong to Docker Compose: 
 // The ports inside every container, as docker-compose.yaml has them.
 const composeREST, composeGRPC, composePeer, composeAdmin = "6443", "6444", "2380", "8443"
 
+// ComposeOwnAdmin is a process's admin port, as seen from its own container.
+const ComposeOwnAdmin = "127.0.0.1:" + composeAdmin
+
 // ProvisionCompose writes the Spec, credentials and kubeconfig of the cluster that
 // docker-compose.yaml runs, where each process is reached by its name. published maps
 // processes to their REST addresses on the host. Credentials that exist are kept.

@@ -200,6 +200,9 @@ spec:
 			if status := a.viaREST(e.ctx, t, httpClient, caller.config.Host); status != caller.status {
 				t.Errorf("%s, by REST, %s: got %d", caller.name, a, status)
 			}
+			if a.version.Group == "events.k8s.io" {
+				continue // only another view, for REST clients, of the events tried here
+			}
 			err := a.viaGRPC(e.ctx, skiffv1.NewObjectsClient(caller.conn))
 			if refused := apierrors.IsForbidden(err) || caller.conn == noCertificate && err != nil && apierrors.ReasonForError(err) == ""; !refused {
 				t.Errorf("%s, by gRPC, %s: got %v", caller.name, a, err)

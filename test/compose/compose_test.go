@@ -1,0 +1,187 @@
+//go:build compose
+
+// Package compose runs docker-compose.yaml on a real Docker engine: see `make test-compose`.
+package compose
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/launcher"
+)
+
+// project keeps the test apart from a cluster that the user runs from the same file.
+const project = "skiff-test"
+
+func docker(args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "docker", args...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Stderr = "../..", &stderr
+	cmd.Env = append(os.Environ(), "COMPOSE_PROJECT_NAME="+project, "SKIFF_PORT=16453", "SKIFF_PORT_1=16454", "SKIFF_PORT_2=16455", "SKIFF_PORT_3=16456")
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("docker %s: %w\n%s%s", strings.Join(args, " "), err, out, &stderr)
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+type cluster struct{ *testing.T }
+
+func (c cluster) docker(args ...string) string {
+	c.Helper()
+	out, err := docker(args...)
+	if err != nil {
+		c.Fatal(err)
+	}
+	return out
+}
+
+func (c cluster) compose(args ...string) string {
+	c.Helper()
+	return c.docker(append([]string{"compose"}, args...)...)
+}
+
+func skiff(args ...string) (string, error) {
+	return docker(append([]string{"compose", "exec", "-T", "gateway", "skiff"}, args...)...)
+}
+
+func (c cluster) eventually(what string, check func() error) {
+	c.Helper()
+	began := time.Now()
+	for err := check(); err != nil; err = check() {
+		if time.Since(began) > 90*time.Second {
+			c.Fatalf("gave up waiting for %s: %v", what, err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	c.Logf("%s: %.1f s", what, time.Since(began).Seconds())
+}
+
+// awaitStatus returns the status once every role has a leader, and all but the given processes are ready.
+func (c cluster) awaitStatus(except ...string) (status launcher.Status) {
+	c.Helper()
+	c.eventually("leaders and readiness", func() error {
+		out, err := skiff("status", "-o", "json")
+		if status = (launcher.Status{}); err != nil || json.Unmarshal([]byte(out), &status) != nil {
+			return fmt.Errorf("%q: %w", out, err)
+		}
+		for _, p := range status.Processes {
+			if _, led := status.Leader(p.Role); p.Ready == slices.Contains(except, p.Name) || launcher.Elects(p.Role) && !led {
+				return fmt.Errorf("%s: %+v", p.Name, p)
+			}
+		}
+		return nil
+	})
+	return status
+}
+
+func (c cluster) leaders() (names []string) {
+	status := c.awaitStatus()
+	for _, role := range []api.Role{api.RoleAPIServer, api.RoleScheduler, api.RoleControllerManager} {
+		leader, _ := status.Leader(role)
+		names = append(names, leader.Name)
+	}
+	return names
+}
+
+// heals deletes the Deployment's pods, which takes every kind of process to mend.
+func (c cluster) heals() {
+	c.Helper()
+	for _, command := range []string{"delete pods --all --timeout=20s", "rollout status deployment/web --timeout=20s"} {
+		c.eventually(command, func() error {
+			_, err := skiff(append([]string{"kubectl", "--request-timeout=20s"}, strings.Fields(command)...)...)
+			return err
+		})
+	}
+}
+
+func (c cluster) addresses() []string {
+	return strings.Fields(c.docker("inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}",
+		project+"-apiserver-1-1", project+"-apiserver-2-1", project+"-apiserver-3-1"))
+}
+
+func TestComposeClusterHeals(t *testing.T) {
+	c := cluster{t}
+	c.compose("down", "--volumes", "--timeout=1")
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(docker("compose", "logs", "--tail=20"))
+		}
+		c.compose("down", "--volumes", "--timeout=1")
+	})
+	c.compose("up", "--detach", "--wait")
+	if _, err := skiff("kubectl", "apply", "-f", "examples/web.yaml"); err != nil {
+		t.Fatal(err)
+	}
+	c.heals()
+	for _, port := range strings.Fields(c.docker("ps", "--filter=label=com.docker.compose.project="+project, "--format={{.Ports}}")) {
+		if !strings.HasPrefix(port, "127.0.0.1:") {
+			t.Errorf("%s is published beyond loopback", port)
+		}
+	}
+	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(c.compose("exec", "-T", "gateway", "skiff", "kubeconfig")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	deployments := kubernetes.NewForConfigOrDie(config).AppsV1().Deployments(metav1.NamespaceDefault)
+	original, err := deployments.Get(t.Context(), "web", metav1.GetOptions{})
+	if err != nil {
+		t.Fatalf("from the host: %v", err)
+	}
+
+	for _, fault := range [][2]string{{"kill", "start"}, {"pause", "unpause"}} {
+		leaders := c.leaders()
+		t.Log(fault[0], leaders)
+		c.compose(append([]string{fault[0]}, leaders...)...)
+		c.awaitStatus(leaders...)
+		c.heals()
+		c.compose(append([]string{fault[1]}, leaders...)...)
+	}
+
+	t.Log("restart")
+	c.compose("restart")
+	c.awaitStatus()
+	c.heals()
+
+	t.Log("every container comes back at a new address")
+	before := c.addresses()
+	c.compose("kill", "apiserver-1", "apiserver-2", "apiserver-3")
+	var squatters []string
+	for range before {
+		squatters = append(squatters, c.docker("run", "--detach", "--rm", "--network", project+"_default", "skiff:local", "sleep", "300"))
+	}
+	release := sync.OnceFunc(func() { c.docker(append([]string{"rm", "--force"}, squatters...)...) })
+	defer release()
+	// The other processes run on, and still know the old addresses.
+	c.compose("start", "apiserver-1", "apiserver-2", "apiserver-3")
+	if after := c.addresses(); slices.ContainsFunc(after, func(address string) bool { return slices.Contains(before, address) }) {
+		t.Fatalf("the addresses went from %v to %v", before, after)
+	}
+	c.awaitStatus()
+	c.heals()
+	release()
+
+	t.Log("down, then up")
+	c.compose("down")
+	c.compose("up", "--detach", "--wait")
+	c.heals()
+	if kept, err := deployments.Get(t.Context(), "web", metav1.GetOptions{}); err != nil || kept.UID != original.UID {
+		t.Errorf("with the first kubeconfig, got %v, %v", kept, err)
+	}
+}
