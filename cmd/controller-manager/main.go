@@ -11,10 +11,13 @@ import (
 	"github.com/skiff-k8s/skiff/internal/controller/aggregation"
 	"github.com/skiff-k8s/skiff/internal/controller/autoscaler"
 	"github.com/skiff-k8s/skiff/internal/controller/cloud"
+	"github.com/skiff-k8s/skiff/internal/controller/cronjob"
+	"github.com/skiff-k8s/skiff/internal/controller/daemonset"
 	"github.com/skiff-k8s/skiff/internal/controller/deployment"
 	"github.com/skiff-k8s/skiff/internal/controller/disruption"
 	"github.com/skiff-k8s/skiff/internal/controller/endpoints"
 	"github.com/skiff-k8s/skiff/internal/controller/garbage"
+	"github.com/skiff-k8s/skiff/internal/controller/job"
 	"github.com/skiff-k8s/skiff/internal/controller/namespace"
 	"github.com/skiff-k8s/skiff/internal/controller/nodehealth"
 	"github.com/skiff-k8s/skiff/internal/controller/podgc"
@@ -22,6 +25,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/controller/replicaset"
 	"github.com/skiff-k8s/skiff/internal/controller/rootca"
 	"github.com/skiff-k8s/skiff/internal/controller/serviceaccount"
+	"github.com/skiff-k8s/skiff/internal/controller/statefulset"
 	"github.com/skiff-k8s/skiff/internal/controller/storage"
 	"github.com/skiff-k8s/skiff/internal/controller/system"
 	"github.com/skiff-k8s/skiff/internal/controller/tokensecret"
@@ -51,6 +55,10 @@ func main() {
 		aggregation.Register(runner)
 		disruption.Register(runner)
 		autoscaler.Register(runner, cluster, process.Timings)
+		statefulset.Register(runner)
+		daemonset.Register(runner, process.Timings)
+		job.Register(runner, process.Timings)
+		cronjob.Register(runner)
 		nodehealth.Register(runner, process.Timings)
 		podgc.Register(runner, process.Timings, *finishedLimit)
 		endpoints.Register(runner)

@@ -32,6 +32,9 @@ type Profile struct {
 	// Toleration is how long a pod stays, by default, on a node that is not ready.
 	Toleration time.Duration
 
+	// JobRetry and DaemonRetry delay the replacement of a Job's and a DaemonSet's failed pods.
+	JobRetry, DaemonRetry Backoff
+
 	// AutoscalePeriod is how often an autoscaler reads its pods' usage.
 	AutoscalePeriod time.Duration
 	// AutoscaleCalm is how long usage must stay low, by default, before it scales down.
@@ -48,6 +51,7 @@ var Lab = Profile{
 	RaftElection: 300 * time.Millisecond, RaftHeartbeat: 50 * time.Millisecond,
 	Pulse:         200 * time.Millisecond,
 	NodeHeartbeat: time.Second, NodeSilence: 4 * time.Second, Toleration: 5 * time.Second,
+	JobRetry: Backoff{time.Second, 8 * time.Second}, DaemonRetry: Backoff{time.Second, 30 * time.Second},
 	AutoscalePeriod: time.Second, AutoscaleCalm: 15 * time.Second,
 	Backoff: time.Second, MaxBackoff: 30 * time.Second,
 }
@@ -59,6 +63,7 @@ var Kubernetes = Profile{
 	RaftElection: time.Second, RaftHeartbeat: 100 * time.Millisecond,
 	Pulse:         time.Second,
 	NodeHeartbeat: 10 * time.Second, NodeSilence: 50 * time.Second, Toleration: 300 * time.Second,
+	JobRetry: Backoff{10 * time.Second, 10 * time.Minute}, DaemonRetry: Backoff{time.Second, 15 * time.Minute},
 	AutoscalePeriod: 15 * time.Second, AutoscaleCalm: 300 * time.Second,
 	Backoff: 10 * time.Second, MaxBackoff: 5 * time.Minute,
 }
