@@ -39,6 +39,8 @@ type Server struct {
 	// witnesses maps a use to the key of a pod that had it.
 	witnesses         *lru.Cache
 	requests, watches *limit
+	// transports maps the name of a nodelet to the connections that are kept to it.
+	transports sync.Map
 
 	// founding are the objects that every cluster has before it is ready.
 	founding []*Write

@@ -97,6 +97,7 @@ func New(ctx context.Context, config Config) *Nodelet {
 func (n *Nodelet) Run(runtime lifecycle.Runtime) error {
 	n.runtime = runtime
 	process, cluster, cache := n.config.Process, n.config.Client, n.runner.Cache
+	n.serve()
 	process.Report(cluster.Report, cache.Report, n.report)
 	cache.Start(n.ctx)
 	go n.beat()

@@ -18,9 +18,6 @@ import (
 	"github.com/skiff-k8s/skiff/internal/version"
 )
 
-// reclaimPause keeps two nodelets that were given the same node from writing in turn without end.
-const reclaimPause = 10 * time.Second
-
 // node is one hosted node.
 type node struct {
 	name     string
@@ -28,9 +25,10 @@ type node struct {
 	// object is the Node as last seen. It stays when the Node is deleted; exists does not.
 	object *corev1.Node
 	exists bool
+	// foreign is set while the Node names another nodelet, whose pods must not run here too.
+	foreign bool
 	// registered is set once it has been seen Ready under this process.
 	registered bool
-	claimed    time.Time
 
 	pods map[*pod]struct{}
 	// requested is what the admitted pods that have not stopped ask for.
@@ -46,7 +44,7 @@ func (n *node) ready() bool {
 
 // usable reports whether new pods can be admitted and given addresses.
 func (n *node) usable() bool {
-	return n.exists && n.object.Spec.PodCIDR != "" && len(n.object.Status.Addresses) > 0
+	return n.exists && !n.foreign && n.object.Spec.PodCIDR != "" && len(n.object.Status.Addresses) > 0
 }
 
 func (n *Nodelet) syncAllNodes() {
@@ -60,7 +58,7 @@ func (n *Nodelet) nodeChanged(old, obj *corev1.Node) {
 	node := n.nodes[name]
 	wasReady, wasUsable := node.ready(), node.usable()
 	if node.exists = obj != nil; node.exists {
-		node.object = obj
+		node.object, node.foreign = obj, obj.Annotations[api.AnnotationNodelet] != n.config.Process.Name
 	}
 	n.nodeQueue.Add(api.Key{Name: name})
 	if node.ready() != wasReady || node.usable() != wasUsable {
@@ -95,20 +93,14 @@ func (n *Nodelet) syncNode(pass *controller.Pass) {
 		return
 	}
 
-	if have := node.object; !n.owns(have) {
-		if due := node.claimed.Add(reclaimPause); due.After(pass.Now) {
-			slog.Warn("another nodelet claims this node", "node", node.name, "nodelet", have.Annotations[api.AnnotationNodelet])
-			pass.RevisitAt(due)
-			return
-		}
+	have := node.object
+	if node.foreign {
+		slog.Error("a Node of this name exists and is not this nodelet's: delete it, or annotate it", "node", node.name,
+			"has", have.Annotations[api.AnnotationNodelet], "needs", api.AnnotationNodelet+"="+n.config.Process.Name)
+	} else if have.Spec.PodCIDR == "" || have.Annotations[api.AnnotationNodeletAddress] != n.config.Address {
 		claimed := have.DeepCopy()
 		n.claim(node, claimed)
-		step := pass.Write(client.Update(api.Nodes, claimed))
-		step.Actor, step.Done = source, func(result client.Result) {
-			if other := have.Annotations[api.AnnotationNodelet]; result.Err == nil && other != "" && other != n.config.Process.Name {
-				node.claimed = pass.Now
-			}
-		}
+		pass.Write(client.Update(api.Nodes, claimed)).Actor = source
 	} else if status := nodeStatus(have, machine, pass.Now); !sameEncoding(&status, &have.Status) {
 		for i := range status.Conditions {
 			status.Conditions[i].LastHeartbeatTime = metav1.NewTime(pass.Now)
@@ -120,11 +112,6 @@ func (n *Nodelet) syncNode(pass *controller.Pass) {
 			slog.Info("nodes are ready", "count", len(n.nodes))
 		}
 	}
-}
-
-func (n *Nodelet) owns(obj *corev1.Node) bool {
-	return obj.Spec.PodCIDR != "" && obj.Annotations[api.AnnotationNodelet] == n.config.Process.Name &&
-		obj.Annotations[api.AnnotationNodeletAddress] == n.config.Address
 }
 
 // claim marks obj as this nodelet's. It leaves users' labels and taints alone.
@@ -193,9 +180,11 @@ func nodeConditions(machine *lifecycle.Machine) []corev1.NodeCondition {
 	}
 }
 
+type marshaler interface{ Marshal() ([]byte, error) }
+
 // sameEncoding reports whether two statuses would be stored alike. It needs no
 // reflection, and like the store it sees times to the second.
-func sameEncoding(a, b interface{ Marshal() ([]byte, error) }) bool {
+func sameEncoding(a, b marshaler) bool {
 	left, _ := a.Marshal()
 	right, _ := b.Marshal()
 	return bytes.Equal(left, right)

@@ -128,7 +128,7 @@ func (n *Nodelet) syncPod(pass *controller.Pass) {
 	p.Node = p.node.object
 	if wanted := !p.gone && p.Ending == nil && podfacts.Active(p.Object); wanted {
 		// A pod waits for its node to be registered, and for the last bearer of its name to stop.
-		if p.Node == nil || p.StartedAt.IsZero() && (!p.node.usable() || len(n.leaving[api.KeyOf(p.Object)]) > 0) {
+		if p.Node == nil || p.node.foreign && p.advances == 0 || p.StartedAt.IsZero() && (!p.node.usable() || len(n.leaving[api.KeyOf(p.Object)]) > 0) {
 			return
 		}
 		if p.StartedAt.IsZero() {

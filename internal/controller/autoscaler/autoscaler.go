@@ -34,8 +34,6 @@ const (
 	pollTimeout = 10 * time.Second
 )
 
-var podMetrics = api.Define[metricsv1beta1.PodMetrics](metricsv1beta1.SchemeGroupVersion, "PodMetrics", "pods", api.Namespaced)
-
 type autoscaler = autoscalingv2.HorizontalPodAutoscaler
 
 // sample is the usage of one autoscaler's pods, by name, or why it could not be read.
@@ -137,7 +135,7 @@ func (c *reconciler) readAll(ctx context.Context, filters map[api.Key]client.Fil
 func (c *reconciler) read(ctx context.Context, filter client.Filter) sample {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
-	list, err := client.List(ctx, c.cluster, podMetrics, filter)
+	list, err := client.List(ctx, c.cluster, api.PodMetrics, filter)
 	if err != nil {
 		return sample{err: fmt.Errorf("read pod metrics: %w", err)}
 	}

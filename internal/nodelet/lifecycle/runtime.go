@@ -50,6 +50,9 @@ type Sandbox interface {
 	Log(i int, run Run) Log
 }
 
+// UsageWindow is the time over which CPU use is averaged.
+const UsageWindow = 2 * time.Second
+
 // Usage is what a container uses.
 type Usage struct {
 	NanoCores, MemoryBytes int64
@@ -60,7 +63,8 @@ type Usage struct {
 type Log func(ctx context.Context, follow bool, emit func(Line) error) error
 
 // Line is a piece of output. Its text ends in a newline unless the line goes on in the next.
-// The Line without text says that the reader has caught up with the writer.
+// The Line without text says that the reader has caught up with the writer, and every
+// Log ends with one. Text is good only until emit returns.
 type Line struct {
 	At   time.Time
 	Text []byte

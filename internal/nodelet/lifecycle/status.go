@@ -87,6 +87,24 @@ func (p *Pod) containerStatus(i int) corev1.ContainerStatus {
 	return status
 }
 
+// LoggedRun returns the run of container i whose log goes with its status: that of its
+// state, or if previous is set or it is waiting, that of its last state.
+func (p *Pod) LoggedRun(i int, previous bool) (Run, error) {
+	c, status := &p.Containers[i], p.containerStatus(i)
+	run, waiting := c.Run, status.State.Waiting
+	if previous && waiting == nil {
+		run = c.Previous
+	}
+	switch {
+	case run.Exists():
+		return run, nil
+	case previous:
+		return run, fmt.Errorf("previous terminated container %q in pod %q not found", status.Name, p.Object.Name)
+	}
+	why := map[string]string{ReasonPullFailed: "image can't be pulled", ReasonPullBackOff: "trying and failing to pull image"}[waiting.Reason]
+	return run, fmt.Errorf("container %q in pod %q is waiting to start: %s", status.Name, p.Object.Name, cmp.Or(why, waiting.Reason))
+}
+
 func (p *Pod) containerReady(i int) bool {
 	if p.IsInit(i) && !p.IsSidecar(i) {
 		return p.initDone(i)
