@@ -20,6 +20,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
+	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/inventory"
 	"github.com/skiff-k8s/skiff/internal/pki"
 )
@@ -108,11 +109,11 @@ func (m *mirrors) startWatch(ctx context.Context, process inventory.Process) *wa
 	ctx, stop := context.WithCancel(ctx)
 	w := &watch{Process: process, stop: stop}
 	go func() {
-		p := newProber(process, m.credentials)
-		defer p.client.CloseIdleConnections()
+		admin := daemon.NewClient(m.credentials, process.Name, process.Address)
+		defer admin.Close()
 		var last sighting
 		for alive := true; alive; alive = client.Sleep(ctx, probeInterval) {
-			if seen := p.probe(ctx); seen != last {
+			if seen := probe(ctx, admin, process.Address); seen != last {
 				last = seen
 				m.runner.Post(ctx, func() {
 					w.seen = &seen
