@@ -21,7 +21,7 @@ var _ = define(api.Nodes, Rules[*corev1.Node]{
 	Default:    defaultNode,
 	Validate:   checked(validateNode),
 	Warnings: warned(func(root *check.Field, node *corev1.Node) {
-		root.Child("spec").Child("configSource").Ignored(node.Spec.ConfigSource != nil)
+		root.Child("spec").Child("configSource").Ignored(node.Spec.ConfigSource != nil) //nolint:staticcheck // That it is deprecated is why it is ignored.
 		root.Child("spec").Child("podPreemptionPolicy").Ignored(node.Spec.PodPreemptionPolicy != nil)
 	}),
 	CopyStatus:       func(to, from *corev1.Node) { to.Status = from.Status; allocateCapacity(&to.Status) },

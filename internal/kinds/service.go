@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/kinds/check"
 	"github.com/skiff-k8s/skiff/internal/kinds/fill"
 )
 
@@ -22,6 +23,7 @@ var _ = define(api.Services, Rules[*corev1.Service]{
 	Prepare:        prepareService,
 	Admit:          allocateForService,
 	Validate:       checked(validateService),
+	Warnings:       warned(warnOfService),
 	Claims:         serviceClaims,
 	CopyStatus:     copyServiceStatus,
 	ValidateStatus: checked(validateServiceStatus),
@@ -172,6 +174,15 @@ func dropWhatTheOldTypeHad(spec, old *corev1.ServiceSpec) {
 	if !isBalanced(spec) && ptr.Equal(spec.LoadBalancerClass, old.LoadBalancerClass) {
 		spec.LoadBalancerClass = nil
 	}
+}
+
+func warnOfService(root *check.Field, svc *corev1.Service) {
+	f, spec := root.Child("spec"), &svc.Spec
+	f.Child("externalIPs").Ignored(len(spec.ExternalIPs) > 0)
+	f.Child("loadBalancerSourceRanges").Ignored(len(spec.LoadBalancerSourceRanges) > 0)
+	f.Child("sessionAffinity").Ignored(spec.SessionAffinity == corev1.ServiceAffinityClientIP)
+	f.Child("externalTrafficPolicy").Ignored(spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal)
+	f.Child("internalTrafficPolicy").Ignored(ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal)
 }
 
 func copyServiceStatus(to, from *corev1.Service) {
