@@ -17,12 +17,10 @@ import (
 
 var _ = define(api.StatefulSets, Rules[*appsv1.StatefulSet]{
 	ShortNames: []string{"sts"}, Categories: inAll,
-	ValidName: apivalidation.NameIsDNSLabel, // It begins each pod's host name.
-	Default:   defaultStatefulSet,
-	Validate:  checked(validateStatefulSet),
-	Warnings: warned(func(root *check.Field, set *appsv1.StatefulSet) {
-		warnOfTemplate(root.Child("spec"), &set.Spec.Template)
-	}),
+	ValidName:  apivalidation.NameIsDNSLabel, // It begins each pod's host name.
+	Default:    defaultStatefulSet,
+	Validate:   checked(validateStatefulSet),
+	Warnings:   warned(warnOfStatefulSet),
 	CopyStatus: func(to, from *appsv1.StatefulSet) { to.Status = from.Status },
 	ValidateStatus: checked(func(root *check.Field, set, _ *appsv1.StatefulSet) {
 		counts{
@@ -99,6 +97,14 @@ func validateStatefulSet(root *check.Field, set, old *appsv1.StatefulSet) {
 		f.Forbidden("updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', " +
 			"'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")
 	}
+}
+
+func warnOfStatefulSet(root *check.Field, set *appsv1.StatefulSet) {
+	const longestName = 52 // A revision's name adds up to 11 characters, and must fit in a label.
+	if len(set.Name) > longestName {
+		root.Child("metadata").Child("name").Warn("with more than 52 characters, the set's pods may be refused for their labels")
+	}
+	warnOfTemplate(root.Child("spec"), &set.Spec.Template)
 }
 
 // templateWithClaims is the template as the set's pods get it: with a volume for each claim.

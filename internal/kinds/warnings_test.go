@@ -19,6 +19,8 @@ func TestWarningsNameTheirFields(t *testing.T) {
 		{"Pod", parse(t, api.Pods, "spec: {containers: [{resources: {requests: {memory: 100m}}}]}"), "spec.containers[0].resources.requests[memory]"},
 		{"Deployment", parse(t, api.Deployments, "spec: {template: {spec: {resourceClaims: [{}]}}}"), "spec.template.spec.resourceClaims"},
 		{"CronJob", parse(t, api.CronJobs, "spec: {jobTemplate: {spec: {scheduling: {}}}}"), "spec.jobTemplate.spec.scheduling"},
+		{"Service", parse(t, api.Services, "spec: {sessionAffinity: ClientIP}"), "spec.sessionAffinity"},
+		{"StatefulSet", parse(t, api.StatefulSets, "metadata: {name: "+strings.Repeat("a", 53)+"}"), "metadata.name"},
 		{"PersistentVolume", parse(t, api.PersistentVolumes, "spec: {rbd: {}}"), "spec.rbd"},
 		{"HorizontalPodAutoscaler", parse(t, api.HorizontalPodAutoscalers, "spec: {metrics: [{resource: {name: cpu}}, {pods: {}}]}"), "spec.metrics[1]"},
 	} {

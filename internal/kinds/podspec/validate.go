@@ -16,6 +16,9 @@ import (
 func ValidateTemplate(f *check.Field, template *corev1.PodTemplateSpec) {
 	f.Child("labels").Labels(template.Labels)
 	f.Child("annotations").Annotations(template.Annotations)
+	for _, name := range template.Finalizers {
+		f.Child("finalizers").Is(name, check.LabelKey)
+	}
 	Validate(f.Child("spec"), &template.Spec)
 }
 
