@@ -117,3 +117,17 @@ func TestBudgetExampleEvictsOneAtATime(t *testing.T) {
 		}
 	})
 }
+
+func TestBudgetRefillsWhenAPodReturnsUnderItsName(t *testing.T) {
+	s := site{shared(t)}
+	_, err := s.client.AppsV1().StatefulSets(s.ns).Create(s.ctx, &appsv1.StatefulSet{
+		ObjectMeta: metav1.ObjectMeta{Name: "web"},
+		Spec:       appsv1.StatefulSetSpec{Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: siteLabels}, Template: siteTemplate()},
+	}, metav1.CreateOptions{})
+	must(t, err)
+	s.kubectl("create", "pdb", "web", "--selector=app=web", "--max-unavailable=1")
+	for range 5 {
+		s.awaitBudget("web", "2 2 1 1 0")
+		must(t, s.evictVia(s.client, "web-1", nil))
+	}
+}
