@@ -49,8 +49,7 @@ func Register(r *controller.Runner, profile timings.Profile) {
 	selector := func(ds *appsv1.DaemonSet) *metav1.LabelSelector { return ds.Spec.Selector }
 	c.memos = owned.KeepMemos[memo](r, q, c.sets)
 	c.roster = owned.NewRoster(r, q, c.sets, owned.RosterRules[*appsv1.DaemonSet, facts]{
-		Selector: selector, Read: read,
-		Order: func(a, b *facts) int { return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.created, b.created)) },
+		Selector: selector, Read: read, Order: inOrder,
 	})
 	c.history = history.Keep(r, q, c.sets, history.Rules[*appsv1.DaemonSet]{
 		Selector:   selector,

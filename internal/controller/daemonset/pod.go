@@ -1,6 +1,7 @@
 package daemonset
 
 import (
+	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -29,6 +30,10 @@ func read(pod *corev1.Pod) (facts, bool) {
 		node: nodeOf(pod), hash: pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey], created: pod.CreationTimestamp.Unix(),
 		Readiness: owned.ReadinessOf(pod), terminating: pod.DeletionTimestamp != nil, finished: podfacts.Finished(pod),
 	}, true
+}
+
+func inOrder(a, b *facts) int {
+	return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.created, b.created))
 }
 
 func nodeOf(pod *corev1.Pod) string {
