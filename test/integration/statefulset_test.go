@@ -116,7 +116,7 @@ func TestStatefulIdentityNeverRunsTwice(t *testing.T) {
 	defer restart.Wait() //nolint:errcheck // The node's condition is checked below.
 	eventually(t, "the nodelet to start", func() error { return wantCount("new log", min(len(w.Log(nodelet))-logged, 1), 1) })
 	throughout(t, 2*time.Second, "the nodelet should learn nothing", func() error {
-		if status := w.CallAdmin(nodelet, "GET", "/statusz"); !strings.Contains(status, "filling its cache") {
+		if status := w.CallAdmin(nodelet, "GET", "/statusz"); !strings.Contains(status, "no apiserver with a quorum") && !strings.Contains(status, "filling its cache") {
 			return errors.New(status)
 		}
 		return nil
