@@ -39,7 +39,7 @@ func tooLittleOf(otherRequest int) refusal {
 // The words are those of Kubernetes, since people search for them and tools match them.
 const (
 	wordsCordoned     = "node(s) were unschedulable"
-	wordsTaint        = "node(s) had untolerated taint {%s: %s}"
+	wordsTaint        = "node(s) had untolerated taint(s)"
 	wordsNodeAffinity = "node(s) didn't match Pod's node affinity/selector"
 	wordsNotHelpful   = "Preemption is not helpful for scheduling"
 	wordsNoVictims    = "No preemption victims found for incoming pod"
@@ -47,7 +47,7 @@ const (
 
 var refusalWords = map[refusal]string{
 	portsTaken:         "node(s) didn't have free ports for the requested pod ports",
-	claimInUse:         "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode",
+	claimInUse:         "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod",
 	volumeElsewhere:    "node(s) didn't match PersistentVolume's node affinity",
 	noVolume:           "node(s) didn't find available persistent volumes to bind",
 	spreadLabelMissing: "node(s) didn't match pod topology spread constraints (missing required label)",

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -95,7 +94,7 @@ func (r *nodeRules) objection(node *traits) string {
 	case taint != nil && taint.Key == corev1.TaintNodeUnschedulable:
 		return wordsCordoned
 	case taint != nil:
-		return fmt.Sprintf(wordsTaint, taint.Key, taint.Value)
+		return wordsTaint
 	case !r.selects(node):
 		return wordsNodeAffinity
 	}
