@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// AnnotationDefaultClass, if "true", offers a StorageClass to claims that name none.
+// AnnotationDefaultClass is "true" on a StorageClass that is offered to claims that name none.
 const AnnotationDefaultClass = "storageclass.kubernetes.io/is-default-class"
 
 // IsDefault reports whether a class is marked as the default.

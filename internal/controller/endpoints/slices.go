@@ -57,12 +57,12 @@ func planSlices(l *layout, stored []*discoveryv1.EndpointSlice) (plan slicePlan)
 	var spare []*discoveryv1.EndpointSlice
 	slices.SortFunc(stored, func(a, b *discoveryv1.EndpointSlice) int { return cmp.Compare(a.Name, b.Name) })
 	for _, slice := range stored {
-		owner, key := metav1.GetControllerOfNoCopy(slice), string(groupKey(nil, slice.AddressType, portsOf(slice)))
-		switch f := fillings[key]; {
+		owner, key := metav1.GetControllerOfNoCopy(slice), groupKey(nil, slice.AddressType, portsOf(slice))
+		switch f := fillings[string(key)]; {
 		case slice.DeletionTimestamp != nil:
 		case owner == nil || owner.UID != l.owner.UID:
 			plan.remove = append(plan.remove, slice)
-		case f == nil || !f.keep(l, slice, len(l.groups[key].backends) == 0):
+		case f == nil || !f.keep(l, slice, len(l.groups[string(key)].backends) == 0):
 			spare = append(spare, slice)
 		}
 	}

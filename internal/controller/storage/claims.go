@@ -40,7 +40,7 @@ func (b *binder) findVolume(pass *controller.Pass, c *claim) {
 			complete(pass, c, v)
 			return
 		}
-		if v.Spec.ClaimRef.UID == "" && misfit(v, c) == "" && (reserved == nil || compareFit(v, reserved) < 0) {
+		if v.Spec.ClaimRef.UID == "" && storagefacts.Misfit(v, c) == "" && (reserved == nil || compareFit(v, reserved) < 0) {
 			reserved = v
 		}
 	}
@@ -181,7 +181,7 @@ func (b *binder) settle(pass *controller.Pass, c *claim) {
 			pass.Record(warn(c, "FailedBinding", message))
 		}
 	case c.DeletionTimestamp == nil:
-		why := misfit(v, c)
+		why := storagefacts.Misfit(v, c)
 		if v.Spec.ClaimRef == nil && v.Spec.StorageClassName != className(c) {
 			why = "its storageClassName differs"
 		}

@@ -6,7 +6,6 @@ import (
 	"hash/fnv"
 	"iter"
 	"path"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/nodefacts"
+	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 // localVolume returns a new folder on node for a claim, or says why there can be none.
@@ -34,7 +34,7 @@ func localVolume(c *claim, class *storagev1.StorageClass, node *corev1.Node) (*v
 		return nil, errors.New(cannot + "the class's parameters or mountOptions")
 	case node == nil:
 		return nil, errors.New("no node that the class allows is Ready")
-	case !allows(class, node):
+	case !storagefacts.Allows(class, node):
 		return nil, fmt.Errorf("node %s is outside the class's allowedTopologies", node.Name)
 	}
 	var onNode corev1.NodeSelectorTerm
@@ -63,7 +63,7 @@ func localVolume(c *claim, class *storagev1.StorageClass, node *corev1.Node) (*v
 func pickNode(c *claim, class *storagev1.StorageClass, nodes iter.Seq[*corev1.Node]) (best *corev1.Node) {
 	var highest uint64
 	for node := range nodes {
-		if !nodefacts.Ready(node) || !allows(class, node) {
+		if !nodefacts.Ready(node) || !storagefacts.Allows(class, node) {
 			continue
 		}
 		hash := fnv.New32a()
@@ -77,14 +77,4 @@ func pickNode(c *claim, class *storagev1.StorageClass, nodes iter.Seq[*corev1.No
 		}
 	}
 	return best
-}
-
-func allows(class *storagev1.StorageClass, node *corev1.Node) bool {
-	unmet := func(need corev1.TopologySelectorLabelRequirement) bool {
-		value, has := node.Labels[need.Key]
-		return !has || !slices.Contains(need.Values, value)
-	}
-	return len(class.AllowedTopologies) == 0 || slices.ContainsFunc(class.AllowedTopologies, func(term corev1.TopologySelectorTerm) bool {
-		return len(term.MatchLabelExpressions) > 0 && !slices.ContainsFunc(term.MatchLabelExpressions, unmet)
-	})
 }

@@ -3,7 +3,6 @@ package storage
 import (
 	"cmp"
 	"iter"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
+	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 func className(c *claim) string { return ptr.Deref(c.Spec.StorageClassName, "") }
@@ -27,32 +27,12 @@ func isFree(v *volume) bool {
 // heldBy reports whether step 1 has given the volume to this very claim.
 func heldBy(v *volume, c *claim) bool { return v.Spec.ClaimRef != nil && v.Spec.ClaimRef.UID == c.UID }
 
-// misfit says why a volume cannot serve a claim, classes apart. It is empty if it can.
-func misfit(v *volume, c *claim) string {
-	switch {
-	case v.DeletionTimestamp != nil:
-		return "it is being deleted"
-	case v.Spec.Capacity.Storage().Cmp(*c.Spec.Resources.Requests.Storage()) < 0:
-		return "it is too small"
-	case !ptr.Equal(v.Spec.VolumeMode, c.Spec.VolumeMode):
-		return "its volumeMode differs"
-	case ptr.Deref(v.Spec.VolumeAttributesClassName, "") != ptr.Deref(c.Spec.VolumeAttributesClassName, ""):
-		return "its volumeAttributesClassName differs"
-	}
-	for _, mode := range c.Spec.AccessModes {
-		if !slices.Contains(v.Spec.AccessModes, mode) {
-			return "it lacks the access mode " + string(mode)
-		}
-	}
-	return ""
-}
-
 // bestFit returns the volume that serves a claim with the least to spare, or nil. If
 // node is not nil, the volume must be within its reach.
 func bestFit(c *claim, candidates iter.Seq[*volume], node *corev1.Node) (best *volume) {
 	selector := owned.Compile(c.Spec.Selector)
 	for v := range candidates {
-		if best != nil && compareFit(v, best) > 0 || misfit(v, c) != "" {
+		if best != nil && compareFit(v, best) > 0 || storagefacts.Misfit(v, c) != "" {
 			continue
 		}
 		if (c.Spec.Selector == nil || selector.Matches(v.Labels)) && (node == nil || reaches(node, v)) {

@@ -9,6 +9,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 type modes = []corev1.PersistentVolumeAccessMode
@@ -79,7 +81,7 @@ func TestLocalVolume(t *testing.T) {
 	a, b, down := testNode("a", "True"), testNode("b", "True"), testNode("down", "Unknown")
 	b.Labels[corev1.LabelHostname] = "a"
 	v, err := localVolume(testClaim("1Gi"), &storagev1.StorageClass{}, b)
-	if err != nil || !reaches(b, v) || reaches(a, v) || !heldBy(v, testClaim("1Gi")) || misfit(v, testClaim("1Gi")) != "" {
+	if err != nil || !reaches(b, v) || reaches(a, v) || !heldBy(v, testClaim("1Gi")) || storagefacts.Misfit(v, testClaim("1Gi")) != "" {
 		t.Errorf("got %v, %v", v, err)
 	}
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 const (
@@ -220,7 +221,7 @@ func (m *Model) delay(claim *corev1.PersistentVolumeClaim, class *storagev1.Stor
 			d.provisioner = class
 		}
 		for v := range m.volumesFor[volumeUse{class: class.Name}] {
-			if m.earmarked[v.Name] == nil && v.suits(claim) && selector.Matches(labels.Set(v.Labels)) {
+			if m.earmarked[v.Name] == nil && storagefacts.Misfit(v.PersistentVolume, claim) == "" && selector.Matches(labels.Set(v.Labels)) {
 				d.suitable = append(d.suitable, v)
 			}
 		}
@@ -237,13 +238,6 @@ func (m *Model) delay(claim *corev1.PersistentVolumeClaim, class *storagev1.Stor
 	return d
 }
 
-func (v *volume) suits(claim *corev1.PersistentVolumeClaim) bool {
-	lacks := func(mode corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(v.Spec.AccessModes, mode) }
-	return v.DeletionTimestamp == nil && !slices.ContainsFunc(claim.Spec.AccessModes, lacks) &&
-		ptr.Deref(v.Spec.VolumeMode, corev1.PersistentVolumeFilesystem) == ptr.Deref(claim.Spec.VolumeMode, corev1.PersistentVolumeFilesystem) &&
-		v.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) >= 0
-}
-
 // volumeOn finds the claim a volume for node, other than those taken. It is nil if one must be made.
 func (d *delayedClaim) volumeOn(node *Node, taken []*volume) (existing *volume, found bool) {
 	for _, v := range d.suitable {
@@ -254,14 +248,7 @@ func (d *delayedClaim) volumeOn(node *Node, taken []*volume) (existing *volume, 
 	if d.provisioner == nil {
 		return nil, false
 	}
-	unmet := func(r corev1.TopologySelectorLabelRequirement) bool {
-		value, labelled := node.labelled.Labels[r.Key]
-		return !labelled || !slices.Contains(r.Values, value)
-	}
-	allowed := d.provisioner.AllowedTopologies
-	return nil, len(allowed) == 0 || slices.ContainsFunc(allowed, func(term corev1.TopologySelectorTerm) bool {
-		return !slices.ContainsFunc(term.MatchLabelExpressions, unmet)
-	})
+	return nil, storagefacts.Allows(d.provisioner, node.labelled)
 }
 
 // findVolumes returns the existing volumes that the delayed claims would take on node.
