@@ -69,7 +69,9 @@ func Open(config Config) (*Store, error) {
 	s.quorum.init()
 	s.barriers.wake = make(chan struct{}, 1)
 	s.urgent, s.ordinary = newLane(s, "urgent"), newLane(s, "ordinary")
-	for _, work := range []func(context.Context){s.follow, s.trackQuorum, s.runBarriers, s.urgent.run, s.ordinary.run, s.compact, s.awaitFailure} {
+	for _, work := range []func(context.Context){
+		s.follow, s.trackQuorum, s.runBarriers, s.urgent.run, s.ordinary.run, s.compact, s.hastenElections, s.awaitFailure,
+	} {
 		s.workers.Go(func() { work(s.ctx) })
 	}
 	return s, nil

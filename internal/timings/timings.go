@@ -14,7 +14,8 @@ type Profile struct {
 	Lease time.Duration
 	// Renew is how often a leader renews.
 	Renew time.Duration
-	// FreeOnDeath frees a lease as soon as its holder's stream closes.
+	// FreeOnDeath frees a lease as soon as its holder's stream closes, and calls a Raft
+	// election as soon as the Raft leader's process is gone.
 	FreeOnDeath bool
 
 	// RaftElection is the shortest silence after which a member calls an election.
