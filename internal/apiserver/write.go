@@ -3,6 +3,7 @@ package apiserver
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -10,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/auth"
+	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/store"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
@@ -27,6 +30,7 @@ import (
 // So a write that succeeds costs one trip to the quorum, and no answer is from the past.
 func (s *Server) Write(ctx context.Context, caller Caller, writes ...*Write) []Result {
 	results := make([]Result, len(writes))
+	s.letOthersGoFirst(ctx, caller, writes)
 	// A client's own leader election must go on while its other requests are refused.
 	release, refusal := s.requests.take(caller.User)
 	if refusal == nil {
@@ -54,6 +58,25 @@ func (s *Server) Write(ctx context.Context, caller Caller, writes ...*Write) []R
 		countRequest(write.Verb, results[i].Err)
 	}
 	return results
+}
+
+// letOthersGoFirst holds back a component's batch of Events while the cluster is busy. A
+// pod causes more Events than changes, so writing them at once would more than halve the
+// speed of a burst. One batch a second goes through regardless.
+func (s *Server) letOthersGoFirst(ctx context.Context, caller Caller, writes []*Write) {
+	const sample, busyChanges, patience = 40 * time.Millisecond, 8, time.Second
+	if len(writes) == 0 || slices.ContainsFunc(writes, func(w *Write) bool { return w.Kind.Urgency != api.Droppable || w.Verb == DeleteCollection }) {
+		return
+	}
+	if role, _ := auth.RoleOf(caller.User); role == "" {
+		return
+	}
+	for began := time.Now(); time.Since(began) < patience; {
+		before := s.store.Applied(writes[0].Kind.Name)
+		if !client.Sleep(ctx, sample) || s.store.Applied(writes[0].Kind.Name)-before < busyChanges {
+			return
+		}
+	}
 }
 
 // writeAdmitted is Write for an action, which makes writes on behalf of a caller that

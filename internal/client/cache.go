@@ -15,7 +15,7 @@ import (
 )
 
 // warmInterval is how far a standby's cache may lag. Changes to one object within it
-// are decoded once.
+// are sent and decoded once.
 const warmInterval = 250 * time.Millisecond
 
 // Cache is a component's copy of the objects that it watches.
@@ -101,8 +101,13 @@ func (c *Cache) Report(status *daemon.Status) {
 	}
 }
 
-// Reach applies changes until the cache is at version or later.
+// Reach has changes arrive as they happen, and applies them until the cache is at version or later.
 func (c *Cache) Reach(ctx context.Context, version api.Version) error {
+	c.inbox.setDigest(0)
+	return c.reach(ctx, version)
+}
+
+func (c *Cache) reach(ctx context.Context, version api.Version) error {
 	for c.Apply(); c.version == 0 || c.version < version; c.Apply() {
 		select {
 		case <-c.Changed():
@@ -115,7 +120,8 @@ func (c *Cache) Reach(ctx context.Context, version api.Version) error {
 
 // KeepWarm applies changes at a standby's pace until ctx ends.
 func (c *Cache) KeepWarm(ctx context.Context) {
-	for c.Reach(ctx, c.version+1) == nil && Sleep(ctx, warmInterval) {
+	c.inbox.setDigest(warmInterval)
+	for ctx.Err() == nil && c.reach(ctx, c.version+1) == nil {
 	}
 }
 

@@ -21,9 +21,8 @@ import (
 )
 
 const (
-	// Events wait until their writer has been idle for eventLull, but no longer than eventPatience.
-	eventLull     = 25 * time.Millisecond
-	eventPatience = time.Second
+	// eventDelay lets the write that an Event tells of have its effects first.
+	eventDelay = 15 * time.Millisecond
 	// maxQueuedEvents is how many may wait. Further ones are dropped and counted.
 	maxQueuedEvents = 50_000
 	// rememberedEvents is how many are recognised, and counted up, when they happen again.
@@ -62,8 +61,8 @@ func Warning(resource *api.Resource, about metav1.Object, reason, message string
 	return event
 }
 
-// recorder writes Events in the gaps between a Writer's real work. A pod causes more
-// Events than changes, so writing them at once would more than halve a burst's speed.
+// recorder writes Events one batch at a time. The apiserver holds a batch back while
+// the cluster is busy, and meanwhile the rest wait here, where they cost least.
 type recorder struct {
 	writer *Writer
 	host   string
@@ -111,10 +110,7 @@ func (r *recorder) run(ctx context.Context) {
 		case <-r.wake:
 		case <-ctx.Done():
 		}
-		for waited := time.Duration(0); waited < eventPatience && r.writer.idleFor() < eventLull && Sleep(ctx, eventLull); {
-			waited += eventLull
-		}
-		if ctx.Err() != nil {
+		if !Sleep(ctx, eventDelay) {
 			droppedEvents.Add(float64(len(r.take(maxQueuedEvents))))
 			return
 		}

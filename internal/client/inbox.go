@@ -20,6 +20,9 @@ type inbox struct {
 
 	mu      sync.Mutex
 	waiting arrivals
+	digest  time.Duration
+	// reopen ends the present watch. It is nil while that is delivering a snapshot.
+	reopen func()
 }
 
 // arrivals lead from one state of the cluster to a later one.
@@ -61,11 +64,16 @@ func (in *inbox) take() arrivals {
 	return taken
 }
 
-func (in *inbox) update(change func(*arrivals)) {
+// setDigest has the watch go on in digests of this interval, or change by change if it is zero.
+func (in *inbox) setDigest(interval time.Duration) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	change(&in.waiting)
-	signal(in.ready)
+	if in.digest != interval {
+		in.digest = interval
+		if in.reopen != nil {
+			in.reopen()
+		}
+	}
 }
 
 // follow keeps one watch open. It resumes where the last one ended, or takes a new
@@ -77,35 +85,58 @@ func (in *inbox) follow(ctx context.Context, c *Client, selectors []*skiffv1.Sel
 		_, err := Call(ctx, c, func(ctx context.Context, link *Link) (struct{}, error) {
 			return struct{}{}, in.receive(ctx, link, request)
 		})
-		if ctx.Err() == nil {
+		if pause = min(2*pause+time.Millisecond, time.Second); err == nil || request.AfterVersion != before {
+			pause = 0
+		}
+		if err != nil && ctx.Err() == nil {
 			slog.Info("watch ended", "version", request.AfterVersion, "error", err)
 		}
 		if apierrors.IsResourceExpired(err) {
 			request.AfterVersion = 0
 		}
-		if pause = min(2*pause+time.Millisecond, time.Second); request.AfterVersion != before {
-			pause = 0
-		}
 	}
 }
 
-// receive runs one watch until it fails, and advances request past all it got.
+// receive runs one watch, and advances request past all it got. It returns nil if the
+// watch is to be opened again at another pace.
 func (in *inbox) receive(ctx context.Context, link *Link, request *skiffv1.WatchRequest) error {
-	stream, err := link.Objects.Watch(ctx, request)
-	if err != nil {
-		return err
+	watching, reopen := context.WithCancel(ctx)
+	defer reopen()
+	in.mu.Lock()
+	digest := in.digest
+	if in.reopen = nil; request.AfterVersion != 0 {
+		in.reopen = reopen
 	}
-	snapshot := arrivals{snapshot: true}
-	for {
-		response, err := stream.Recv()
-		if err != nil {
-			return err
+	in.mu.Unlock()
+	request.DigestMs = uint32(digest.Milliseconds())
+
+	stream, err := link.Objects.Watch(watching, request)
+	// Responses are held back until one completes a state that the cluster was in.
+	var held []*skiffv1.WatchResponse
+	for err == nil {
+		var response *skiffv1.WatchResponse
+		if response, err = stream.Recv(); err != nil {
+			break
 		}
-		if request.AfterVersion != 0 {
-			in.update(func(waiting *arrivals) { waiting.add(response) })
-		} else if snapshot.add(response); snapshot.version != 0 {
-			in.update(func(waiting *arrivals) { *waiting, snapshot = snapshot, arrivals{} })
+		if held = append(held, response); response.Version == 0 {
+			continue
 		}
-		request.AfterVersion = response.Version
+		in.mu.Lock()
+		if request.AfterVersion == 0 {
+			in.waiting = arrivals{snapshot: true}
+		}
+		for _, response := range held {
+			in.waiting.add(response)
+		}
+		if in.reopen = reopen; in.digest != digest {
+			reopen()
+		}
+		in.mu.Unlock()
+		signal(in.ready)
+		held, request.AfterVersion = nil, response.Version
 	}
+	if watching.Err() != nil && ctx.Err() == nil {
+		return nil
+	}
+	return err
 }

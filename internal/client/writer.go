@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -33,7 +32,6 @@ type Writer struct {
 	mu       sync.Mutex
 	queue    []submission
 	inFlight int
-	lastUsed time.Time
 }
 
 type submission struct {
@@ -75,7 +73,7 @@ func (w *Writer) Do(write Write) Result {
 	return <-result
 }
 
-// Record queues an Event, to be written when the writer has nothing better to do.
+// Record queues an Event, to be written when the cluster has time for it.
 func (w *Writer) Record(event Event) { w.events.record(event) }
 
 func (w *Writer) drain() {
@@ -88,23 +86,12 @@ func (w *Writer) drain() {
 		}
 		if n == 0 {
 			w.inFlight--
-			w.lastUsed = time.Now()
 			w.mu.Unlock()
 			return
 		}
 		w.mu.Unlock()
 		w.send(batch, w.abort)
 	}
-}
-
-// idleFor returns how long the writer has had nothing to send.
-func (w *Writer) idleFor() time.Duration {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.inFlight > 0 {
-		return 0
-	}
-	return time.Since(w.lastUsed)
 }
 
 // send carries out batch, in as many round trips as its size needs.

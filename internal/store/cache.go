@@ -37,8 +37,8 @@ type cache struct {
 	history      []*Change
 	historyBytes int
 	floor        api.Version
-	// applied counts the changes since the process started.
-	applied int
+	// applied counts the changes since the process started, by resource.
+	applied map[string]int
 	// advanced is closed and replaced when revision rises.
 	advanced chan struct{}
 	watchers watcherIndex
@@ -65,7 +65,7 @@ func newContents(revision int64) contents {
 }
 
 func newCache() *cache {
-	return &cache{contents: newContents(0), advanced: make(chan struct{}), watchers: watcherIndex{}}
+	return &cache{contents: newContents(0), applied: map[string]int{}, advanced: make(chan struct{}), watchers: watcherIndex{}}
 }
 
 func newTree() *btree.BTreeG[*Entry] {
@@ -103,7 +103,7 @@ func (c *cache) historyLimit() int { return max(minHistoryBytes, c.bytes/2) }
 func (c *cache) remember(change *Change) {
 	c.history = append(c.history, change)
 	c.historyBytes += change.size()
-	c.applied++
+	c.applied[change.Resource]++
 	tooOld := change.Provenance.GetUnixMicros() - maxHistoryAge.Microseconds()
 	for len(c.history) > 1 && (c.historyBytes > c.historyLimit() || c.history[0].Provenance.GetUnixMicros() < tooOld) {
 		c.floor, c.historyBytes = c.history[0].Version, c.historyBytes-c.history[0].size()
@@ -154,6 +154,16 @@ func (c *cache) Version() api.Version {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return versionAfter(c.revision)
+}
+
+// Applied counts the changes that this process has seen, to all resources but one.
+func (c *cache) Applied(except string) (count int) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, changes := range c.applied {
+		count += changes
+	}
+	return count - c.applied[except]
 }
 
 // LastChange returns a version that rises whenever one of a resource's objects changes.

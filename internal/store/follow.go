@@ -147,8 +147,9 @@ func (s *Store) compact(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		applied := s.Applied("")
 		s.mu.RLock()
-		applied, objects, upTo := s.applied, s.count, max(s.revision-keptRevisions, revisionOf(s.floor))
+		objects, upTo := s.count, max(s.revision-keptRevisions, revisionOf(s.floor))
 		s.mu.RUnlock()
 		if applied-appliedThen < max(changesPerCompaction, objects/4) || upTo <= max(s.member.KV().FirstRev(), 1) || !s.Raft().IsLeader {
 			continue

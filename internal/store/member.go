@@ -93,7 +93,8 @@ func (s *Store) HandOver() {
 }
 
 // CutLinks silently drops all Raft traffic to and from the members for which cut is
-// true, and restores it for the others. It is a fault to inject.
+// true, and restores it for the others. It is a fault to inject. Cut a link at both
+// ends: one end alone still hears a member whose stream to it is not yet open.
 func (s *Store) CutLinks(cut func(member string) bool) {
 	for _, other := range s.member.Cluster().Members() {
 		if cut(other.Name) {

@@ -177,7 +177,11 @@ func TestFencedWriteNeverFollowsATakeover(t *testing.T) {
 	}
 }
 
-func isolate(victim *Store, cut bool) { victim.CutLinks(func(string) bool { return cut }) }
+func (m *members) isolate(victim *Store, cut bool) {
+	for _, s := range m.stores {
+		s.CutLinks(func(member string) bool { return cut && (s == victim || member == victim.config.Name) })
+	}
+}
 
 func TestWritesSurviveRaftElectionsExactlyOnce(t *testing.T) {
 	m := startMembers(t, 3)
@@ -210,9 +214,9 @@ func TestWritesSurviveRaftElectionsExactlyOnce(t *testing.T) {
 			m.stores[i].HandOver()
 			continue
 		}
-		isolate(m.stores[i], true)
+		m.isolate(m.stores[i], true)
 		m.awaitCurrent(m.stores[(i+1)%3])
-		isolate(m.stores[i], false)
+		m.isolate(m.stores[i], false)
 	}
 	done.Store(true)
 	writers.Wait()
@@ -231,7 +235,7 @@ func TestCutOffMemberRefusesAndCatchesUp(t *testing.T) {
 	m := startMembers(t, 3)
 	alone, other := m.stores[0], m.stores[1]
 	quorum := alone.Quorum()
-	isolate(alone, true)
+	m.isolate(alone, true)
 	m.awaitCurrent(other)
 	version := m.commit(other, thing("missed", 0, "x"))[0]
 	if err := alone.Barrier(m.ctx); !apierrors.IsServiceUnavailable(err) {
@@ -241,7 +245,7 @@ func TestCutOffMemberRefusesAndCatchesUp(t *testing.T) {
 	if err := alone.Commit(m.ctx, thing("refused", 0, ""))[0].Err; !apierrors.IsServiceUnavailable(err) {
 		t.Fatalf("a write to a cut-off member gave %v", err)
 	}
-	isolate(alone, false)
+	m.isolate(alone, false)
 	m.awaitCurrent(alone)
 	if got := alone.Get(things, api.Key{Namespace: "default", Name: "missed"}); got == nil || got.Version != version {
 		t.Errorf("after healing, got %+v, want version %d", got, version)

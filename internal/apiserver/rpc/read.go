@@ -4,18 +4,24 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/apiserver"
+	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/store"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
-// responseBytes is roughly the most that one watch response carries.
-const responseBytes = 512 << 10
+const (
+	// responseBytes is roughly the most that one watch response carries.
+	responseBytes = 256 << 10
+	longestDigest = 10 * time.Second
+)
 
 func (d *door) target(ctx context.Context, resource, subresource, namespace, name string) (apiserver.Target, error) {
 	kind := d.server.Kinds().ByName(resource)
@@ -103,13 +109,31 @@ func (d *door) Watch(request *skiffv1.WatchRequest, stream skiffv1.Objects_Watch
 		events[i] = apiserver.Event{Type: skiffv1.Change_TYPE_ADDED, Entry: entry}
 	}
 	err = send(stream, request, events, watcher.Start, true)
-	for err == nil {
+	pause := min(time.Duration(request.DigestMs)*time.Millisecond, longestDigest)
+	for err == nil && (pause == 0 || client.Sleep(ctx, pause)) {
 		var upTo api.Version
-		if events, upTo, err = watcher.Next(ctx); err == nil {
-			err = send(stream, request, events, upTo, false)
+		if events, upTo, err = watcher.Next(ctx); err != nil {
+			break
 		}
+		if pause > 0 {
+			events = lastOfEach(events)
+		}
+		err = send(stream, request, events, upTo, pause > 0)
 	}
 	return callError(err)
+}
+
+// lastOfEach drops each event that a later one about the same object supersedes.
+func lastOfEach(events []apiserver.Event) []apiserver.Event {
+	type object struct {
+		resource string
+		key      api.Key
+	}
+	last := make(map[object]api.Version, len(events))
+	for _, event := range events {
+		last[object{event.Resource, event.Key}] = event.Version
+	}
+	return slices.DeleteFunc(events, func(event apiserver.Event) bool { return last[object{event.Resource, event.Key}] != event.Version })
 }
 
 func (d *door) openWatch(ctx context.Context, request *skiffv1.WatchRequest) (*apiserver.Watcher, error) {
@@ -136,8 +160,9 @@ func (d *door) openWatch(ctx context.Context, request *skiffv1.WatchRequest) (*a
 	return d.server.Watch(ctx, caller, selectors, options)
 }
 
-// send delivers events in responses of bounded size. The last one says upTo.
-func send(stream skiffv1.Objects_WatchServer, request *skiffv1.WatchRequest, events []apiserver.Event, upTo api.Version, snapshot bool) error {
+// send delivers events in responses of bounded size. The last one says upTo. The others
+// say how far they have come, unless only the whole is a state that the cluster was in.
+func send(stream skiffv1.Objects_WatchServer, request *skiffv1.WatchRequest, events []apiserver.Event, upTo api.Version, onlyWhole bool) error {
 	for {
 		count := 0
 		for size := 0; count < len(events) && size < responseBytes; count++ {
@@ -158,7 +183,7 @@ func send(stream skiffv1.Objects_WatchServer, request *skiffv1.WatchRequest, eve
 			response.Version = uint64(upTo)
 			return stream.Send(response)
 		}
-		if !snapshot {
+		if !onlyWhole {
 			response.Version = changes[count-1].Version
 		}
 		if err := stream.Send(response); err != nil {

@@ -1139,7 +1139,10 @@ type WatchRequest struct {
 	AfterVersion   uint64 `protobuf:"varint,2,opt,name=after_version,json=afterVersion,proto3" json:"after_version,omitempty"`
 	WithProvenance bool   `protobuf:"varint,3,opt,name=with_provenance,json=withProvenance,proto3" json:"with_provenance,omitempty"`
 	// With after_version zero: in place of a snapshot, start at the oldest change still kept.
-	FromHistory   bool `protobuf:"varint,4,opt,name=from_history,json=fromHistory,proto3" json:"from_history,omitempty"`
+	FromHistory bool `protobuf:"varint,4,opt,name=from_history,json=fromHistory,proto3" json:"from_history,omitempty"`
+	// If set, responses come at most this often, up to 10,000 ms, and each has only the last
+	// change to each object. That keeps a standby's cache warm at a fraction of the cost.
+	DigestMs      uint32 `protobuf:"varint,5,opt,name=digest_ms,json=digestMs,proto3" json:"digest_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1202,11 +1205,18 @@ func (x *WatchRequest) GetFromHistory() bool {
 	return false
 }
 
+func (x *WatchRequest) GetDigestMs() uint32 {
+	if x != nil {
+		return x.DigestMs
+	}
+	return 0
+}
+
 type WatchResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Changes []*Change              `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
 	// Every matching change up to this version has now been sent: resume from it.
-	// It is zero while a snapshot is still incomplete.
+	// It is zero while a snapshot or a digest is still incomplete.
 	Version       uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1446,12 +1456,13 @@ const file_skiff_v1_objects_proto_rawDesc = "" +
 	"\n" +
 	"TYPE_ADDED\x10\x01\x12\x11\n" +
 	"\rTYPE_MODIFIED\x10\x02\x12\x10\n" +
-	"\fTYPE_DELETED\x10\x03\"\xb1\x01\n" +
+	"\fTYPE_DELETED\x10\x03\"\xce\x01\n" +
 	"\fWatchRequest\x120\n" +
 	"\tselectors\x18\x01 \x03(\v2\x12.skiff.v1.SelectorR\tselectors\x12#\n" +
 	"\rafter_version\x18\x02 \x01(\x04R\fafterVersion\x12'\n" +
 	"\x0fwith_provenance\x18\x03 \x01(\bR\x0ewithProvenance\x12!\n" +
-	"\ffrom_history\x18\x04 \x01(\bR\vfromHistory\"U\n" +
+	"\ffrom_history\x18\x04 \x01(\bR\vfromHistory\x12\x1b\n" +
+	"\tdigest_ms\x18\x05 \x01(\rR\bdigestMs\"U\n" +
 	"\rWatchResponse\x12*\n" +
 	"\achanges\x18\x01 \x03(\v2\x10.skiff.v1.ChangeR\achanges\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\"\x0e\n" +
