@@ -105,6 +105,7 @@ func (a *app) root() *cobra.Command {
 		a.downCommand(),
 		a.deleteCommand(),
 		a.listCommand(),
+		a.nodeCommand(),
 	)
 	group("Use and inspect one",
 		a.kubectlCommand(),

@@ -160,12 +160,16 @@ func (f nodeFields) capacity() (corev1.ResourceList, error) {
 	return capacity, nil
 }
 
+// plainAmount keeps out the huge exponents on which ParseQuantity would work for hours.
+var plainAmount = regexp.MustCompile(`^\+?[0-9.]{1,30}([a-zA-Z]{0,2}|[eE][-+]?[0-9]{1,2})$`)
+
 func parseAmount(text string) (resource.Quantity, error) {
-	amount, err := resource.ParseQuantity(text)
-	if err != nil || amount.Sign() < 0 || amount.AsApproximateFloat64() > 1<<50 {
-		return amount, fmt.Errorf("%q is not an amount from 0 to 1Pi, like 4, 500m or 16Gi", text)
+	if plainAmount.MatchString(text) {
+		if amount, err := resource.ParseQuantity(text); err == nil && amount.AsApproximateFloat64() <= 1<<50 {
+			return amount, nil
+		}
 	}
-	return amount, nil
+	return resource.Quantity{}, fmt.Errorf("%q is not an amount from 0 to 1Pi, like 4, 500m or 16Gi", text)
 }
 
 func checkLabel(key, value string) error {

@@ -49,6 +49,9 @@ type Spec struct {
 	Compose bool `json:"compose,omitempty"`
 	// Ports is the first of the block of ports that the cluster owns.
 	Ports int `json:"ports,omitempty"`
+	// LastNode and LastNodelet are the highest numbers that any have had.
+	LastNode    int `json:"lastNode"`
+	LastNodelet int `json:"lastNodelet"`
 	// Flags adds to or replaces the flags of a role's processes, or of one by name.
 	Flags map[string]map[string]string `json:"flags,omitempty"`
 	// Kubeconfigs are the user's files that the cluster has been merged into.
@@ -118,9 +121,11 @@ func (s *Spec) SetFlag(processOrRole, flag, value string) {
 }
 
 // NodeNames lists all the cluster's nodes.
-func (s *Spec) NodeNames() (names []string) {
-	for _, nodelet := range s.Role(api.RoleNodelet) {
-		names = append(names, nodelet.NodeNames()...)
+func (s *Spec) NodeNames() []string { return nodesOf(s.Processes) }
+
+func nodesOf(processes []Process) (names []string) {
+	for _, p := range processes {
+		names = append(names, p.NodeNames()...)
 	}
 	return names
 }
@@ -178,6 +183,7 @@ func plan(o Options) *Spec {
 	spec.Processes = append(spec.Processes, packNodes(1, 1, cmp.Or(o.Nodes, DefaultNodes))...)
 	spec.Processes = append(spec.Processes, Process{Name: string(api.RoleGateway), Role: api.RoleGateway})
 	spec.Processes = slices.DeleteFunc(spec.Processes, func(p Process) bool { return slices.Contains(o.Without, p.Role) })
+	spec.LastNode, spec.LastNodelet = len(spec.NodeNames()), len(spec.Role(api.RoleNodelet))
 	return spec
 }
 

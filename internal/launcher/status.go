@@ -153,10 +153,12 @@ func (c *Cluster) ask(ctx context.Context, spec *Spec, p Process) ProcessStatus 
 }
 
 // Admin returns a client for a process's admin port, with the administrator's credentials.
-func (c *Cluster) Admin(p Process) (*daemon.Client, error) {
+func (c *Cluster) Admin(p Process) (*daemon.Client, error) { return c.client(p.Name, p.Admin) }
+
+func (c *Cluster) client(name, address string) (*daemon.Client, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := p.Name + "@" + p.Admin
+	key := name + "@" + address
 	if c.clients[key] == nil {
 		credentials, err := pki.Load(c.CredentialsDir(pki.Admin))
 		if err != nil {
@@ -165,7 +167,7 @@ func (c *Cluster) Admin(p Process) (*daemon.Client, error) {
 		if c.clients == nil {
 			c.clients = map[string]*daemon.Client{}
 		}
-		c.clients[key] = daemon.NewClient(credentials, p.Name, p.Admin)
+		c.clients[key] = daemon.NewClient(credentials, name, address)
 	}
 	return c.clients[key], nil
 }

@@ -241,7 +241,7 @@ func outcome(processes []Process, statuses []ProcessStatus) string {
 	leader, _ := leaderOf(statuses, role)
 	switch role {
 	case api.RoleNodelet:
-		return Count(len((&Spec{Processes: processes}).NodeNames()), "node") + " Ready"
+		return Count(len(nodesOf(processes)), "node") + " Ready"
 	case api.RoleGateway:
 		return "gateway at " + statuses[0].Endpoint
 	}
