@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/apiserver/rest"
 	"github.com/skiff-k8s/skiff/internal/apiserver/rpc"
 	"github.com/skiff-k8s/skiff/internal/daemon"
+	"github.com/skiff-k8s/skiff/internal/netfault"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 
@@ -45,11 +45,11 @@ func run(ctx context.Context, process *daemon.Process, o options) error {
 	if o.store.DataDir == "" || len(o.store.Members) == 0 {
 		return errors.New("--data-dir and --members are required")
 	}
-	restListener, err := net.Listen("tcp", o.rest)
+	restListener, err := netfault.Listen(o.rest)
 	if err != nil {
 		return fmt.Errorf("serve REST: %w", err)
 	}
-	grpcListener, err := net.Listen("tcp", o.grpc)
+	grpcListener, err := netfault.Listen(o.grpc)
 	if err != nil {
 		return fmt.Errorf("serve gRPC: %w", err)
 	}

@@ -1,17 +1,14 @@
 package apiserver
 
 import (
-	"log/slog"
-	"net/http"
 	"slices"
+
+	"github.com/skiff-k8s/skiff/internal/netfault"
 )
 
-// PUT /faults/raft?cut=NAME&cut=NAME on the admin port, which takes the administrator's
-// certificate, cuts this member's Raft links to those members and mends its others.
+// etcd makes its own connections, so injected faults reach Raft's links through its own switch.
 var _ = extend(func(s *Server, _ *Catalog) {
-	s.process.Handle("PUT /faults/raft", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		cut := r.URL.Query()["cut"]
-		slog.Warn("injected fault: Raft links set", "cut", cut)
-		s.store.CutLinks(func(member string) bool { return slices.Contains(cut, member) })
-	}))
+	s.process.OnFaults(func(faults netfault.Faults) {
+		s.store.CutLinks(func(member string) bool { return faults.All || faults.Raft || slices.Contains(faults.Cut, member) })
+	})
 })

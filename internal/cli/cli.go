@@ -119,8 +119,10 @@ func (a *app) root() *cobra.Command {
 		a.startCommand(),
 		a.freezeCommand(),
 		a.thawCommand(),
+		a.isolateCommand(),
+		a.healCommand(),
 	)
-	root.AddCommand(a.gatewayCommand(), a.provisionCommand(), a.probeCommand())
+	root.AddCommand(a.gatewayCommand(), a.provisionCommand(), a.probeCommand(), a.resolveCommand())
 	return root
 }
 

@@ -77,7 +77,7 @@ func (a *app) faultCommand(f fault) *cobra.Command {
 	if f.mends != "" {
 		help += " Here ROLE/leader means the role's " + string(f.mends) + " process."
 	}
-	return &cobra.Command{
+	return a.orInCompose(&cobra.Command{
 		Use: f.verb + " TARGET...", Short: f.short, Long: help,
 		Example:           "  skiff " + f.verb + " scheduler/leader\n  skiff " + f.verb + " apiserver-1 apiserver-2",
 		Args:              needsTarget,
@@ -85,7 +85,7 @@ func (a *app) faultCommand(f fault) *cobra.Command {
 		RunE: a.onCluster(func(ctx context.Context, cluster *launcher.Cluster, targets []string) error {
 			return a.inject(ctx, cluster, f, targets)
 		}),
-	}
+	}, func(cmd *cobra.Command, targets []string) error { return a.injectInCompose(cmd.Context(), f, targets) })
 }
 
 func (a *app) inject(ctx context.Context, cluster *launcher.Cluster, f fault, targets []string) error {

@@ -103,6 +103,9 @@ func processRow(p launcher.ProcessStatus, uses string) []cell {
 	case p.State == launcher.Running:
 		state.colour, detail = yellow, cell{"not ready: " + p.NotReady, yellow}
 	}
+	if !p.Faults.IsZero() {
+		detail = cell{p.Faults.String(), yellow}
+	}
 	duty := cell{text: "-"}
 	switch {
 	case p.Leader:

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/skiff-k8s/skiff/internal/netfault"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -54,7 +55,7 @@ func (l *Link) retire(linger time.Duration) {
 func (c *Client) connect(ctx context.Context, address string) (*Link, error) {
 	// A new connection for each attempt has no backoff and no remembered address.
 	conn, err := grpc.NewClient("passthrough:///"+address,
-		grpc.WithTransportCredentials(c.transport), grpc.WithNoProxy(), grpc.WithDisableRetry(),
+		grpc.WithTransportCredentials(c.transport), grpc.WithContextDialer(netfault.Dial), grpc.WithDisableRetry(),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(4*window),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/netfault"
 )
 
 // Status is what a process believes about itself. It needs no quorum to tell.
@@ -38,6 +39,8 @@ type Status struct {
 	APIServer string `json:"apiserver,omitempty"`
 	// RaftIndex is how far an apiserver has applied the Raft log.
 	RaftIndex uint64 `json:"raftIndex,omitempty"`
+	// Faults are those injected into its network.
+	Faults netfault.Faults `json:"faults,omitzero"`
 }
 
 var started = time.Now()
@@ -47,6 +50,7 @@ type admin struct {
 
 	mu        sync.Mutex
 	reporters []func(*Status)
+	onFaults  []func(netfault.Faults)
 }
 
 // Report adds functions that each fill in their part of the status. They are called
@@ -62,7 +66,7 @@ func (p *Process) Status() Status {
 	p.admin.mu.Lock()
 	reporters := p.admin.reporters
 	p.admin.mu.Unlock()
-	status := Status{Name: p.Name, Role: p.Role, PID: os.Getpid(), Started: started}
+	status := Status{Name: p.Name, Role: p.Role, PID: os.Getpid(), Started: started, Faults: netfault.Present()}
 	if len(reporters) == 0 {
 		status.NotReady = "starting"
 	}
@@ -85,7 +89,7 @@ func (p *Process) Handle(pattern string, handler http.Handler, roles ...api.Role
 			http.Error(w, "a client certificate is required", http.StatusUnauthorized)
 		case !slices.ContainsFunc(chains[0][0].Subject.Organization, admitted):
 			http.Error(w, "this certificate may not use "+pattern, http.StatusForbidden)
-		default:
+		case slices.Contains(chains[0][0].Subject.Organization, api.GroupMasters) || netfault.Await(r.Context().Done(), ""):
 			handler.ServeHTTP(w, r)
 		}
 	})
@@ -112,6 +116,7 @@ func (p *Process) serveAdmin() (stop func(), err error) {
 	p.admin.mux.HandleFunc("GET /healthz", ServeHealth)
 	p.admin.mux.HandleFunc("GET /readyz", p.ServeReady)
 	p.Handle("GET /statusz", http.HandlerFunc(p.serveStatus), api.RoleGateway, api.RoleAPIServer, api.RoleControllerManager)
+	p.Handle("PUT /faults", http.HandlerFunc(p.serveFaults))
 	p.Handle("GET /metrics", promhttp.Handler())
 	p.Handle("GET /debug/pprof/", http.HandlerFunc(pprof.Index))
 	p.Handle("GET /debug/pprof/profile", http.HandlerFunc(pprof.Profile))

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/skiff-k8s/skiff/internal/netfault"
 	"github.com/skiff-k8s/skiff/internal/pki"
 )
 
@@ -21,6 +23,7 @@ type Client struct {
 // NewClient returns a client for the named process, whose admin port is at address.
 func NewClient(credentials *pki.Credentials, name, address string) *Client {
 	transport := &http.Transport{TLSClientConfig: credentials.ClientTLS(name), TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 30 * time.Second}
+	transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return netfault.Dial(ctx, address) }
 	return &Client{url: "https://" + address, http: http.Client{Transport: transport}}
 }
 

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"time"
+
+	"github.com/skiff-k8s/skiff/internal/netfault"
 )
 
 // helloTimeout is how long a client may stay connected without beginning TLS.
@@ -81,11 +83,13 @@ func (g *Gateway) connect(ctx context.Context, hello []byte) (b *backend, server
 }
 
 func offer(ctx context.Context, address string, hello []byte, patience time.Duration) (server net.Conn, reply []byte, err error) {
-	dialer := net.Dialer{Deadline: time.Now().Add(patience)}
-	if server, err = dialer.DialContext(ctx, "tcp", address); err != nil {
+	deadline := time.Now().Add(patience)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if server, err = netfault.Dial(ctx, address); err != nil {
 		return nil, nil, err
 	}
-	_ = server.SetDeadline(dialer.Deadline)
+	_ = server.SetDeadline(deadline)
 	reply = make([]byte, 1)
 	if _, err = server.Write(hello); err == nil {
 		_, err = io.ReadFull(server, reply)

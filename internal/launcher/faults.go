@@ -53,12 +53,13 @@ func (c *Cluster) Thaw(ctx context.Context, names ...string) error {
 	return c.signalAll(ctx, names, Running, syscall.SIGCONT)
 }
 
+var remedies = map[State]string{Stopped: "start", Frozen: "thaw"}
+
 // refuse fails if one of the named processes is in that state, and says what ends it.
 func (c *Cluster) refuse(state State, names []string) error {
-	remedy := map[State]string{Stopped: "start", Frozen: "thaw"}[state]
 	for _, name := range names {
 		if c.State(name) == state {
-			return fmt.Errorf("%s is %s: %s it first", name, state, remedy)
+			return fmt.Errorf("%s is %s: %s it first", name, state, remedies[state])
 		}
 	}
 	return nil

@@ -141,6 +141,9 @@ func (c *Cluster) ask(ctx context.Context, spec *Spec, p Process) ProcessStatus 
 	told, err := client.Status(ctx)
 	if err == nil {
 		status.Status, status.Answered, status.Ready = told, true, told.NotReady == ""
+		if told.Faults.Cuts() {
+			status.State = Isolated
+		}
 		return status
 	}
 	status.NotReady = "does not answer"

@@ -111,7 +111,7 @@ func (c *Cluster) resolveLeader(ctx context.Context, spec *Spec, replicas []Proc
 		if leader, ok := leaderOf(statuses, role); ok && names == nil {
 			names = []string{leader.Name}
 		}
-		if names == nil && !slices.ContainsFunc(statuses, func(p ProcessStatus) bool { return p.State == Running }) {
+		if names == nil && !slices.ContainsFunc(statuses, func(p ProcessStatus) bool { return p.State == Running || p.State == Isolated }) {
 			return false, leaderless
 		}
 		return names != nil, nil

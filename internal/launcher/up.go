@@ -175,6 +175,9 @@ func (c *Cluster) bringUp(ctx context.Context, spec *Spec, launch Launch) (err e
 	if err := c.Thaw(ctx, namesOf(c.inState(spec.Processes, Frozen))...); err != nil {
 		return err
 	}
+	if err := c.healAll(ctx, spec); err != nil {
+		return err
+	}
 	for _, p := range stopped {
 		if err := c.spawn(spec, p, fail); err != nil {
 			return err

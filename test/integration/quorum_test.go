@@ -3,7 +3,6 @@ package integration
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -203,7 +202,7 @@ func TestWatchOnACutOffAPIServerEndsAndResumesElsewhere(t *testing.T) {
 	must(t, err)
 	_, version := receiveNames(t, w, 1)
 
-	e.cutRaftLinks("apiserver-1", threeAPIServers...)
+	e.IsolateRaft("apiserver-1")
 	e.cutRaftLinks("apiserver-2", "apiserver-1")
 	e.cutRaftLinks("apiserver-3", "apiserver-1")
 	for _, name := range []string{"a", "b", "c"} {
@@ -231,12 +230,6 @@ func TestWatchOnACutOffAPIServerEndsAndResumesElsewhere(t *testing.T) {
 	if names, _ := receiveNames(t, resumed, 3); !slices.Equal(names, []string{"a", "b", "c"}) {
 		t.Errorf("got %v", names)
 	}
-}
-
-// cutRaftLinks cuts an apiserver's links to the given members, and mends its others.
-func (e *env) cutRaftLinks(apiserver string, members ...string) {
-	e.t.Helper()
-	e.CallAdmin(apiserver, "PUT", "/faults/raft?"+url.Values{"cut": members}.Encode())
 }
 
 func TestPausingTheRaftLeaderGivesNoStaleRead(t *testing.T) {

@@ -1,0 +1,93 @@
+// drawTimeline replaces what element holds with a drawing of timeline: see timeline.go.
+// Dragging across it zooms in, and a double click zooms out again.
+function drawTimeline(element, timeline) {
+  "use strict";
+  const left = 160, right = 16, laneHeight = 22, groupGap = 8, chartHeight = 60, axisHeight = 22;
+  const width = Math.max(element.clientWidth, 480);
+  const [from, to] = element.timelineZoom || [timeline.from, Math.max(timeline.to, timeline.from + 1)];
+  const x = (time) => left + (Math.min(Math.max(time, from), to) - from) / (to - from) * (width - left - right);
+  const seconds = (time) => `${+((time - timeline.from) / 1000).toFixed(2)} s`;
+
+  const add = (parent, tag, attributes, text) => {
+    const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+    if (text !== undefined) node.textContent = text;
+    parent?.append(node);
+    return node;
+  };
+  const svg = add(null, "svg", {width, role: "img", "aria-label": "Timeline of the cluster's processes"});
+  const grid = add(svg, "g", {});
+  const kinds = new Set();
+  let y = axisHeight;
+
+  const drawSpan = (lane, span) => {
+    const end = span.to || timeline.to;
+    if (end < from || span.from > to) return;
+    kinds.add(span.kind);
+    const inset = span.kind === "term" ? 4 : 1, length = Math.max(x(end) - x(span.from), 2);
+    const bar = add(svg, "rect", {class: span.kind, x: x(span.from), y: y + inset, width: length, height: laneHeight - 2 * inset, rx: 3});
+    add(bar, "title", {}, `${lane.name}: ${span.label || span.kind}, from ${seconds(span.from)} to ${seconds(end)}`);
+    if (span.label && span.label.length * 6 + 8 < length) add(svg, "text", {class: "label", x: x(span.from) + 4, y: y + 15}, span.label);
+  };
+  const drawMark = (lane, mark) => {
+    if (mark.at < from || mark.at > to) return;
+    kinds.add(mark.kind);
+    const d = mark.kind === "violation" ? `M${x(mark.at)} ${y + 2}l7 9l-7 9l-7 -9z` : `M${x(mark.at)} ${y + 14}l4 8h-8z`;
+    add(add(svg, "path", {class: mark.kind, d}), "title", {}, `${lane.name} at ${seconds(mark.at)}: ${mark.label || mark.kind}`);
+  };
+  (timeline.lanes || []).forEach((lane, i, lanes) => {
+    if (i > 0 && lane.group !== lanes[i - 1].group) y += groupGap;
+    add(svg, "text", {x: 0, y: y + 15}, lane.name);
+    add(svg, "line", {class: "rule", x1: left, x2: width - right, y1: y + laneHeight / 2, y2: y + laneHeight / 2});
+    const termsFirst = [...lane.spans || []].sort((a, b) => (b.kind === "term") - (a.kind === "term"));
+    termsFirst.forEach((span) => drawSpan(lane, span));
+    (lane.marks || []).forEach((mark) => drawMark(lane, mark));
+    y += laneHeight;
+  });
+
+  for (const series of timeline.series || []) {
+    y += 2 * groupGap;
+    const shown = (points) => (points || []).filter((p, i, all) => p.at <= to && (all[i + 1]?.at ?? to) >= from);
+    const points = shown(series.points), target = shown(series.target), base = y + chartHeight;
+    const most = [...points, ...target].reduce((most, p) => Math.max(most, p.value), 0);
+    const steps = (all) => all.map((p, i) => `${i ? "H" : "M"}${x(p.at)}${i ? "V" : " "}${base - p.value / (most || 1) * chartHeight}`).join("") + `H${x(to)}`;
+    add(svg, "text", {x: 0, y: y + 26}, series.name);
+    add(svg, "text", {class: "faint", x: 0, y: y + 42}, `0 to ${+most.toPrecision(3)} ${series.unit || ""}`);
+    add(svg, "line", {class: "rule", x1: left, x2: width - right, y1: base, y2: base});
+    if (points.length) {
+      add(svg, "path", {class: "area", d: `${steps(points)}V${base}H${x(points[0].at)}z`});
+      add(svg, "path", {class: "line", d: steps(points)});
+    }
+    if (target.length) add(svg, "path", {class: "target", d: steps(target)});
+    y = base;
+  }
+
+  const least = (to - from) / ((width - left) / 80), power = 10 ** Math.floor(Math.log10(least));
+  const tick = [1, 2, 5, 10].map((n) => n * power).find((step) => step >= least);
+  for (let time = timeline.from + Math.ceil((from - timeline.from) / tick) * tick; time <= to; time += tick) {
+    add(grid, "line", {class: "rule", x1: x(time), x2: x(time), y1: axisHeight - 4, y2: y});
+    add(grid, "text", {class: "faint", x: x(time), y: 12, "text-anchor": "middle"}, seconds(time));
+  }
+  let legendX = left;
+  for (const kind of kinds) {
+    const name = {term: "leading", refused: "refused writes"}[kind] || kind;
+    add(svg, "rect", {class: kind, x: legendX, y: y + 14, width: 12, height: 12, rx: 3});
+    add(svg, "text", {class: "faint", x: legendX + 17, y: y + 24}, name);
+    legendX += 36 + name.length * 6.5;
+  }
+  svg.setAttribute("height", y + 32);
+
+  const timeAt = (event) => from + (event.clientX - element.getBoundingClientRect().left - left) / (width - left - right) * (to - from);
+  const zoom = (range) => {
+    element.timelineZoom = range;
+    drawTimeline(element, timeline);
+  };
+  element.onpointerdown = (event) => { element.timelinePress = timeAt(event); };
+  element.onpointerup = (event) => {
+    const ends = [element.timelinePress, timeAt(event)], range = [Math.max(Math.min(...ends), from), Math.min(Math.max(...ends), to)];
+    if (x(range[1]) - x(range[0]) > 8 && range[1] - range[0] >= 50) zoom(range);
+  };
+  element.ondblclick = () => zoom(null);
+  element.classList.add("timeline");
+  element.replaceChildren(svg);
+}
