@@ -20,7 +20,7 @@ func (c *Cluster) IsolateRaft(targets ...string) string {
 	return c.inject("isolate from Raft", "", c.cluster.IsolateRaft, targets)
 }
 
-// CutLink cuts the links between two targets, of which one is of apiservers. The result is the target to heal.
+// CutLink cuts the links between two targets, one of which names apiservers. The result is the target to heal.
 func (c *Cluster) CutLink(target, from string) string {
 	c.t.Helper()
 	c.t.Log("cut", target, "from", from)

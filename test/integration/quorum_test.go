@@ -203,8 +203,7 @@ func TestWatchOnACutOffAPIServerEndsAndResumesElsewhere(t *testing.T) {
 	_, version := receiveNames(t, w, 1)
 
 	e.IsolateRaft("apiserver-1")
-	e.cutRaftLinks("apiserver-2", "apiserver-1")
-	e.cutRaftLinks("apiserver-3", "apiserver-1")
+	e.CutLink("apiserver-2 apiserver-3", "apiserver-1")
 	for _, name := range []string{"a", "b", "c"} {
 		eventually(t, "a write to the majority", func() error {
 			if _, err := other.Create(e.ctx, namedConfigMap(name), metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {

@@ -91,7 +91,7 @@ func TestStatefulIdentityNeverRunsTwice(t *testing.T) {
 	w.rolledOut("sts/web")
 	old := w.read("pod/web-0", "{.spec.nodeName}")
 	w.kubectl("cordon", old)
-	w.cutRaftLinks("apiserver-1", threeAPIServers...)
+	w.IsolateRaft("apiserver-1")
 	nodelet := w.Kill(old)
 
 	majority := clientset(t, w.ConfigFor("apiserver-2")).CoreV1().Pods(w.ns)
@@ -122,7 +122,7 @@ func TestStatefulIdentityNeverRunsTwice(t *testing.T) {
 		return nil
 	})
 
-	w.cutRaftLinks("apiserver-1")
+	w.Heal("apiserver-1")
 	eventually(t, "the nodelet to be ready", func() error {
 		return wantCount("announcements", min(strings.Count(w.Log(nodelet)[logged:], "nodes are ready"), 1), 1)
 	})
