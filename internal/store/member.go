@@ -52,6 +52,7 @@ func startMember(config Config) (*embed.Etcd, error) {
 	// etcd would describe a slow transaction by printing all of it, Secrets included.
 	c.WarningApplyDuration, c.WarningUnaryRequestDuration = time.Hour, time.Hour
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(etcdLogger())
+	awaitFoundingTurn(config, c)
 	return embed.StartEtcd(c)
 }
 

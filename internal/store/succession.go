@@ -6,13 +6,18 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"syscall"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/types"
+	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
+	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/raft/v3/raftpb"
 )
 
@@ -126,4 +131,26 @@ func pause(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
+}
+
+// awaitFoundingTurn lets a new cluster's members start one after another. A new member
+// asks the others whether they know it, and answers that itself only once it has
+// started, so two that start together would each wait seconds for the other.
+func awaitFoundingTurn(config Config, c *embed.Config) {
+	names := slices.Sorted(maps.Keys(config.Members))
+	place := slices.Index(names, config.Name)
+	tlsConfig, err := c.PeerTLSInfo.ClientConfig()
+	if err != nil || place == 0 || wal.Exist(datadir.ToWALDir(c.Dir)) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(place)*time.Second)
+	defer cancel()
+	previous := &http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+config.Members[names[place-1]]+"/version", nil)
+	for err == nil && pause(ctx, turn/10) {
+		if response, err := previous.RoundTrip(request); err == nil {
+			_ = response.Body.Close()
+			return
+		}
+	}
 }
