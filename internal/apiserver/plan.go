@@ -94,13 +94,21 @@ func (p *planner) decide() (obj api.Object, remove bool, err error) {
 }
 
 // load reads the object that the write is about, and checks the write's preconditions.
-func (p *planner) load() (err error) {
+func (p *planner) load() error {
 	if p.stored = p.server.store.Get(p.Kind.Name, p.key); p.stored == nil {
 		return nil
 	}
-	if p.old, err = p.Kind.Decode(p.stored.Body, p.stored.Version); err != nil {
+	// A plan may set the fields of old, but writes through none. The libraries that patch
+	// objects and track their owners make no such promise.
+	unmarshal := api.UnmarshalShared
+	if p.Verb == Patch || p.FieldManager != "" {
+		unmarshal = api.Object.Unmarshal
+	}
+	p.old = p.Kind.New()
+	if err := unmarshal(p.old, p.stored.Body); err != nil {
 		return err
 	}
+	p.old.SetResourceVersion(p.stored.Version.String())
 	p.oldClaims = p.Kind.Claims(p.old)
 	return p.require(p.IfUID, p.IfVersion.String())
 }

@@ -34,7 +34,7 @@ func (t *table) apply(change *skiffv1.Change, transitions []transition) []transi
 			return transitions
 		}
 		obj = t.empty()
-		if err := obj.Unmarshal(change.Body); err != nil {
+		if err := api.UnmarshalShared(obj, change.Body); err != nil {
 			slog.Error("cannot decode an object", "resource", t.resource, "key", key, "error", err)
 			return transitions
 		}
@@ -117,7 +117,8 @@ func (t Table[T]) In(namespace string) iter.Seq[T] {
 	}
 }
 
-// Trim lets a component shrink each object before it is cached. All who share the table see the result.
+// Trim lets a component shrink each object before it is cached. All who share the table see
+// the result. shrink may replace fields, but not write through them: see api.UnmarshalShared.
 func (t Table[T]) Trim(shrink func(T)) { t.table.trim = func(obj api.Object) { shrink(obj.(T)) } }
 
 // OnChange calls handle from Apply, on standbys too, for each object that differs from

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
@@ -84,7 +83,7 @@ func admitAccount(cluster Cluster, pod *corev1.Pod) error {
 // mountToken mounts the account's credentials in each container that has nothing else at their path.
 func mountToken(spec *corev1.PodSpec) {
 	existing := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return strings.HasPrefix(v.Name, tokenVolumePrefix) })
-	name := tokenVolumePrefix + rand.String(5)
+	name := tokenVolumePrefix + "token" // not random, so that replicas have equal specs
 	if existing >= 0 {
 		name = spec.Volumes[existing].Name
 	}

@@ -17,12 +17,13 @@ import (
 func Trim(pod *corev1.Pod) {
 	pod.Annotations, pod.Finalizers, pod.GenerateName = nil, nil, ""
 	spec := &pod.Spec
+	spec.InitContainers, spec.Containers = slices.Clone(spec.InitContainers), slices.Clone(spec.Containers)
 	for _, containers := range [...][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			c := &containers[i]
 			*c = corev1.Container{
 				Image: c.Image, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Requests: c.Resources.Requests},
-				Ports: slices.DeleteFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort == 0 }),
+				Ports: slices.DeleteFunc(slices.Clone(c.Ports), func(port corev1.ContainerPort) bool { return port.HostPort == 0 }),
 			}
 		}
 	}
