@@ -30,9 +30,11 @@ const RuntimeFake = "fake"
 var Runtimes = []string{RuntimeFake}
 
 const (
-	// DefaultNodes and DefaultMembers are a cluster's size unless it is given.
-	DefaultNodes, DefaultMembers = 3, 3
-	defaultReplicas              = 3
+	// DefaultNodes is how many nodes a cluster has unless it is told.
+	DefaultNodes = 3
+	// DefaultMembers is the fewest that survive a failure.
+	DefaultMembers  = 3
+	defaultReplicas = 3
 
 	// Up to maxUnpacked nodes get a nodelet each. More share packedNodelets.
 	maxUnpacked, packedNodelets = 8, 3

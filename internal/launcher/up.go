@@ -207,6 +207,7 @@ func (c *Cluster) awaitReady(ctx context.Context, spec *Spec, processes []Proces
 	launch.report(false, "%s", awaited[role])
 	var statuses []ProcessStatus
 	var laggard ProcessStatus
+	laggard.Name, laggard.NotReady = processes[0].Name, "does not answer"
 	err := poll(ctx, func() (bool, error) {
 		latest := c.survey(ctx, spec, processes, 5*time.Second)
 		if ctx.Err() != nil {
