@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags '-s -w'
 
-.PHONY: build up down test test-walkthroughs test-compose lint generate clean
+.PHONY: bench build up down test test-walkthroughs test-compose lint generate clean
 
 build: ## Put all five programs in bin/
 	$(BUILD) -o bin/ ./cmd/...
@@ -23,6 +23,14 @@ test-walkthroughs: build ## Everyday kubectl and Helm work; needs kubectl 1.34, 
 test-compose: ## Break the cluster of docker-compose.yaml; needs Docker
 	go test -trimpath -tags compose -c -o bin/compose.test ./test/compose
 	cd test/compose && ./with-docker.sh ../../bin/compose.test -test.v -test.timeout 30m
+
+SCENARIOS ?= boot heal writes burst spread kill freeze store-kill
+
+bench: build ## Measure skiff; with PEER_BIN set, beside upstream Kubernetes
+	go run -trimpath ./test/bench/yardstick -against $(if $(PEER_BIN),peer$(comma))skiff $(SCENARIOS)
+	SKIFF_BIN=$(CURDIR)/bin go test -trimpath -run '^$$' -bench . -benchtime 1x ./test/bench
+
+comma := ,
 
 LINT = $(shell go tool -modfile=tools/lint.mod -n golangci-lint)
 
