@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -38,7 +39,11 @@ func IsOutcomeUnknown(err error) bool {
 // StatusOf returns err as both doors report it.
 func StatusOf(err error) metav1.Status {
 	var known apierrors.APIStatus
-	if !errors.As(err, &known) {
+	switch {
+	case errors.As(err, &known):
+	case errors.Is(err, context.DeadlineExceeded):
+		known = apierrors.NewTimeoutError("the request did not finish within its timeout", 0)
+	default:
 		known = apierrors.NewInternalError(err)
 	}
 	return known.Status()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -70,9 +71,10 @@ func (s *Server) require(ctx context.Context, user *User, action auth.Action) er
 
 // confirmed runs a check of the cache. A refusal stands only once the cache is known to
 // be current, so a right works through every apiserver as soon as it is granted. One
-// that is withdrawn lasts as long as the cache lags: without a quorum, none counts.
+// that is withdrawn lasts at most mostLag longer, even on an apiserver that was frozen.
 func (s *Server) confirmed(ctx context.Context, check func() error) error {
-	if s.store.Quorum().Err() == nil && check() == nil {
+	const mostLag = 250 * time.Millisecond
+	if s.store.Lag() < mostLag && check() == nil {
 		return nil
 	}
 	if err := s.store.Barrier(ctx); err != nil {

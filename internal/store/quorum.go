@@ -116,6 +116,8 @@ type barriers struct {
 	wake chan struct{}
 	mu   sync.Mutex
 	next *round
+	// confirmed is when the last round that succeeded began.
+	confirmed time.Time
 }
 
 type round struct {
@@ -144,6 +146,13 @@ func (s *Store) Barrier(ctx context.Context) error {
 	}
 }
 
+// Lag returns an upper bound on how far the cache is behind the quorum.
+func (s *Store) Lag() time.Duration {
+	s.barriers.mu.Lock()
+	defer s.barriers.mu.Unlock()
+	return time.Since(s.barriers.confirmed)
+}
+
 func (s *Store) runBarriers(ctx context.Context) {
 	b := &s.barriers
 	for {
@@ -156,7 +165,12 @@ func (s *Store) runBarriers(ctx context.Context) {
 		current := b.next
 		b.next = nil
 		b.mu.Unlock()
-		current.err = s.catchUp(s.Quorum())
+		began := time.Now()
+		if current.err = s.catchUp(s.Quorum()); current.err == nil {
+			b.mu.Lock()
+			b.confirmed = began
+			b.mu.Unlock()
+		}
 		close(current.done)
 	}
 }
