@@ -38,12 +38,19 @@ func main() {
 	process.Flags.StringVar(&o.store.PeerAddress, "peer-address", "127.0.0.1:6445", "where to listen for the other members")
 	process.Flags.StringToStringVar(&o.store.Members, "members", nil, "NAME=HOST:PORT of each founding member's peer address, this one's included (required)")
 	process.Flags.StringVar(&o.store.ClusterID, "cluster-id", "skiff", "a name that all members of this cluster, and no others, share")
+	process.Flags.BoolVar(&o.store.Join, "join", false, "join a running cluster that has made room for this member; --members then lists all")
+	process.Flags.BoolVar(&o.store.HasRun, "has-run", false, "this member has run before: refuse to start if its data is gone")
+	process.Flags.Int64Var(&o.store.Quota, "quota-bytes", store.DefaultQuota, "refuse new objects once the objects take this much")
+	process.Flags.Int64Var(&o.store.DiskReserve, "disk-reserve-bytes", store.DefaultDiskReserve, "refuse new objects while the disk has less than this free")
 	os.Exit(process.Main(os.Args[1:], func(ctx context.Context) error { return run(ctx, process, o) }))
 }
 
 func run(ctx context.Context, process *daemon.Process, o options) error {
 	if o.store.DataDir == "" || len(o.store.Members) == 0 {
 		return errors.New("--data-dir and --members are required")
+	}
+	if o.store.Quota <= 0 || o.store.DiskReserve <= 0 {
+		return errors.New("--quota-bytes and --disk-reserve-bytes must be more than zero")
 	}
 	restListener, err := netfault.Listen(o.rest)
 	if err != nil {
@@ -54,6 +61,10 @@ func run(ctx context.Context, process *daemon.Process, o options) error {
 		return fmt.Errorf("serve gRPC: %w", err)
 	}
 	o.store.Name, o.store.PKIDir, o.store.Timings = process.Name, process.Credentials.Dir, process.Timings
+	// Components reach this apiserver on the host by which the other members know it.
+	host, _, _ := net.SplitHostPort(o.store.Members[process.Name])
+	_, port, _ := net.SplitHostPort(grpcListener.Addr().String())
+	o.store.ClientAddress = net.JoinHostPort(host, port)
 	st, err := store.Open(o.store)
 	if err != nil {
 		return err

@@ -28,7 +28,8 @@ func (s *Server) Pulse(ctx context.Context, beat func(*skiffv1.Beat) error) erro
 	}
 	interval := s.process.Timings.Pulse
 	for s.streams.Err() == nil {
-		if raft := s.store.Raft(); raft.Leader != "" {
+		// Silence sends clients elsewhere while this member is too busy to answer.
+		if raft := s.store.Raft(); raft.Leader != "" && !s.store.Defragmenting() {
 			if err := beat(&skiffv1.Beat{RaftTerm: raft.Term, RaftLeader: raft.IsLeader}); err != nil {
 				return err
 			}

@@ -108,6 +108,9 @@ func (s *Server) Report(status *daemon.Status) {
 	default:
 		status.NotReady = "catching up with the store"
 	}
+	if s.store.Learning() {
+		status.NotReady = "catching up as a learner"
+	}
 	for _, ctx := range []context.Context{s.store.Quorum(), s.streams} {
 		if ctx.Err() != nil {
 			status.NotReady = context.Cause(ctx).Error()

@@ -59,6 +59,9 @@ func (c *Cluster) arguments(spec *Spec, p Process) (args []string) {
 		flags["members"], flags["cluster-id"] = strings.Join(members, ","), spec.ID
 		flags["rest-address"], flags["grpc-address"], flags["peer-address"] = p.REST, p.GRPC, p.Peer
 		flags["data-dir"] = c.DataDir(p.Name)
+		if c.incarnation(p.Name).PID != 0 {
+			flags["has-run"] = "true"
+		}
 	case api.RoleScheduler:
 		flags["apiservers"] = spec.apiserversFor(p)
 	case api.RoleControllerManager:

@@ -32,6 +32,8 @@ const (
 	claimPrefix = "claims/"
 	// gates/MEMBER/LANE is empty. Its revision is checked by each of a lane's transactions.
 	gatePrefix = "gates/"
+	// upkeep/turn holds the name of the member that is defragmenting, if one is.
+	turnKey = "upkeep/turn"
 )
 
 // slots is how many versions one etcd revision has room for. etcd gives a whole

@@ -2,8 +2,10 @@ package store
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
+	"net"
 	"slices"
 	"time"
 
@@ -48,6 +50,9 @@ func (c slogCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zap
 func (c slogCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 	values := zapcore.NewMapObjectEncoder()
 	for _, field := range slices.Concat(c.fields, fields) {
+		if err, ok := field.Interface.(error); ok && errors.Is(err, net.ErrClosed) {
+			return nil // etcd takes the closing of its own listener for a failure
+		}
 		field.AddTo(values)
 	}
 	var attrs []slog.Attr

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	quota = 8 << 30
 	// catchUpEntries of the Raft log stay in memory for a member that lags. An entry is
 	// a whole batch, so etcd's default would hold gigabytes.
 	catchUpEntries = 2000
@@ -33,12 +32,20 @@ func startMember(config Config) (*embed.Etcd, error) {
 	}
 
 	c := embed.NewConfig()
-	c.Name, c.Dir = config.Name, filepath.Join(config.DataDir, "etcd")
+	c.Name, c.Dir = config.Name, config.etcdDir()
 	c.InitialCluster, c.InitialClusterToken = strings.Join(founders, ","), config.ClusterID
 	c.ListenPeerUrls = []url.URL{{Scheme: "https", Host: config.PeerAddress}}
 	c.AdvertisePeerUrls = []url.URL{{Scheme: "https", Host: advertised}}
-	// Only this process is its client.
-	c.ListenClientUrls, c.AdvertiseClientUrls, c.EnableGRPCGateway = nil, nil, false
+	if config.Join {
+		c.ClusterState = embed.ClusterStateFlagExisting
+	}
+	// etcd would refuse changes of membership for 5 s after each start. Callers check instead.
+	c.StrictReconfigCheck = false
+	// Only this process is its client. What it advertises is the apiserver's address, from
+	// which the others also tell that it has been up.
+	c.ListenClientUrls, c.EnableGRPCGateway = nil, false
+	c.AdvertiseClientUrls = []url.URL{{Scheme: "https", Host: config.ClientAddress}}
+	c.MaxWalFiles = 1 // besides those that are still needed
 	c.PeerTLSInfo = transport.TLSInfo{
 		CertFile: filepath.Join(config.PKIDir, pki.PeerCertFile), KeyFile: filepath.Join(config.PKIDir, pki.PeerKeyFile),
 		TrustedCAFile: filepath.Join(config.PKIDir, pki.PeerCAFile), ClientCertAuth: true,
@@ -47,7 +54,7 @@ func startMember(config Config) (*embed.Etcd, error) {
 	}
 	c.SocketOpts.ReuseAddress = true
 	c.TickMs, c.ElectionMs = uint(config.Timings.RaftHeartbeat.Milliseconds()), uint(config.Timings.RaftElection.Milliseconds())
-	c.QuotaBackendBytes, c.MaxRequestBytes = quota, 4*(maxBatchBytes+MaxObjectBytes)
+	c.QuotaBackendBytes, c.MaxRequestBytes = -1, 4*(maxBatchBytes+MaxObjectBytes)
 	c.SnapshotCatchUpEntries = catchUpEntries
 	// etcd would describe a slow transaction by printing all of it, Secrets included.
 	c.WarningApplyDuration, c.WarningUnaryRequestDuration = time.Hour, time.Hour

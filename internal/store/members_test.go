@@ -50,7 +50,7 @@ func startMembers(t *testing.T, count int) *members {
 		must(t, listener.Close())
 		m.configs = append(m.configs, Config{
 			Name: name, DataDir: filepath.Join(dir, name), PeerAddress: addresses[name], Members: addresses,
-			ClusterID: t.Name(), PKIDir: issuer.Dir(name), Timings: timings.Lab,
+			ClusterID: t.Name(), PKIDir: issuer.Dir(name), Timings: timings.Lab, ClientAddress: fmt.Sprint("127.0.0.1:", i+1),
 		})
 	}
 	t.Cleanup(func() {

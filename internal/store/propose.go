@@ -2,23 +2,14 @@ package store
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"math/rand/v2"
-	"net/http"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	etcderrors "go.etcd.io/etcd/server/v3/etcdserver/errors"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 )
-
-var errStoreFull = &apierrors.StatusError{ErrStatus: metav1.Status{
-	Status: metav1.StatusFailure, Code: http.StatusInsufficientStorage, Reason: metav1.StatusReasonServiceUnavailable, Message: "the store is full",
-}}
 
 // gate lets a lane find out what became of a transaction that got no answer.
 //
@@ -37,6 +28,7 @@ type gate struct {
 func (l *lane) commit(batch []*pending) {
 	quorum, began := l.store.Quorum(), time.Now()
 	batchSizes.Observe(float64(len(batch)))
+	batch = l.store.refuseGrowth(batch)
 	for len(batch) > 0 {
 		if quorum.Err() != nil {
 			finishAll(batch, context.Cause(quorum))
@@ -99,14 +91,7 @@ func (l *lane) propose(quorum context.Context, txn *pb.TxnRequest) (*pb.TxnRespo
 
 // settle learns which writes of an unanswered batch were committed, and returns the rest.
 func (l *lane) settle(quorum context.Context, batch []*pending, id uint64, before api.Version, why error) (again []*pending) {
-	// A transaction that overfills the store is answered, but may have been applied.
-	full := errors.Is(why, etcderrors.ErrNoSpace)
-	err := error(nil)
-	if full {
-		err = l.store.catchUp(quorum)
-	} else {
-		err = l.moveGate(quorum)
-	}
+	err := l.moveGate(quorum)
 	var committed map[int]api.Version
 	if err == nil {
 		committed, err = l.store.slotsOf(id, before)
@@ -119,8 +104,6 @@ func (l *lane) settle(quorum context.Context, batch []*pending, id uint64, befor
 	for slot, write := range batch {
 		if version, ok := committed[slot]; ok {
 			write.finish(Outcome{Version: version})
-		} else if full {
-			write.finish(Outcome{Err: errStoreFull})
 		} else {
 			again = append(again, write)
 		}
@@ -135,9 +118,6 @@ func (l *lane) moveGate(quorum context.Context) error {
 		if err == nil {
 			l.gate.revision = response.Header.Revision
 			return l.store.reach(quorum, l.gate.revision)
-		}
-		if errors.Is(err, etcderrors.ErrNoSpace) {
-			return errStoreFull
 		}
 		time.Sleep(5 * time.Millisecond) // Raft drops proposals while it hands over
 	}

@@ -6,17 +6,25 @@
 // learns of them from its one watch on etcd (follow.go), which feeds the cache, a
 // bounded history (cache.go) and the watchers (watch.go). A read is linearizable if it
 // follows a Barrier (quorum.go). format.go says what is on disk.
+//
+// The rest looks after it: room.go and upkeep.go its size, founding.go and membership.go
+// its members.
 package store
 
 import (
 	"context"
 	"fmt"
+	"os"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
+	"go.etcd.io/etcd/server/v3/storage/wal"
 
 	"github.com/skiff-k8s/skiff/internal/timings"
 )
@@ -34,6 +42,14 @@ type Config struct {
 	// PKIDir holds the peer credentials.
 	PKIDir  string
 	Timings timings.Profile
+	// ClientAddress is where components reach this member's apiserver.
+	ClientAddress string
+	// Join is set for a member that was added to a running cluster. Members then lists all that there are.
+	Join bool
+	// HasRun says that the member has been started before, so that its data must be there.
+	HasRun bool
+	// Quota and DiskReserve are in bytes. Zero means the default. See noRoom.
+	Quota, DiskReserve int64
 }
 
 // Store is one member, with its cache. It is safe for concurrent use.
@@ -50,6 +66,8 @@ type Store struct {
 	// urgent has its own transactions, so that a renewal never waits for a full batch.
 	urgent, ordinary *lane
 
+	diskLow, defragmenting atomic.Bool
+
 	stop    context.CancelCauseFunc
 	ctx     context.Context
 	workers sync.WaitGroup
@@ -60,17 +78,28 @@ func Open(config Config) (*Store, error) {
 	if err := checkFormat(config.DataDir); err != nil {
 		return nil, err
 	}
+	if err := prepareFolder(config); err != nil {
+		return nil, err
+	}
 	etcd, err := startMember(config)
+	if err != nil && !wal.Exist(datadir.ToWALDir(config.etcdDir())) {
+		// It never got as far as voting, so the next start may be a first one again.
+		_ = os.Remove(datadir.ToBackendFileName(config.etcdDir()))
+	}
+	if err != nil && strings.Contains(err.Error(), "has already been bootstrapped") {
+		return nil, errLostData(config)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("start the etcd member: %w", err)
 	}
 	s := &Store{cache: newCache(), config: config, etcd: etcd, member: etcd.Server, client: v3client.New(etcd.Server)}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.quorum.init()
+	s.checkDisk()
 	s.barriers.wake = make(chan struct{}, 1)
 	s.urgent, s.ordinary = newLane(s, "urgent"), newLane(s, "ordinary")
 	for _, work := range []func(context.Context){
-		s.follow, s.trackQuorum, s.runBarriers, s.urgent.run, s.ordinary.run, s.compact, s.hastenElections, s.awaitFailure,
+		s.follow, s.trackQuorum, s.runBarriers, s.urgent.run, s.ordinary.run, s.compact, s.keepUp, s.earnVote, s.hastenElections, s.awaitFailure,
 	} {
 		s.workers.Go(func() { work(s.ctx) })
 	}
