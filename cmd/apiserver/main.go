@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"time"
@@ -26,6 +27,8 @@ const drainTimeout = 500 * time.Millisecond
 type options struct {
 	store      store.Config
 	rest, grpc string
+	snapshot   string
+	revision   int64
 }
 
 func main() {
@@ -42,6 +45,8 @@ func main() {
 	process.Flags.BoolVar(&o.store.HasRun, "has-run", false, "this member has run before: refuse to start if its data is gone")
 	process.Flags.Int64Var(&o.store.Quota, "quota-bytes", store.DefaultQuota, "refuse new objects once the objects take this much")
 	process.Flags.Int64Var(&o.store.DiskReserve, "disk-reserve-bytes", store.DefaultDiskReserve, "refuse new objects while the disk has less than this free")
+	process.Flags.StringVar(&o.snapshot, "restore", "", "fill the empty --data-dir from this snapshot, and exit")
+	process.Flags.Int64Var(&o.revision, "restore-revision", 0, "with --restore: the first revision, beyond any that clients have seen, and the same on all members")
 	os.Exit(process.Main(os.Args[1:], func(ctx context.Context) error { return run(ctx, process, o) }))
 }
 
@@ -52,6 +57,10 @@ func run(ctx context.Context, process *daemon.Process, o options) error {
 	if o.store.Quota <= 0 || o.store.DiskReserve <= 0 {
 		return errors.New("--quota-bytes and --disk-reserve-bytes must be more than zero")
 	}
+	o.store.Name, o.store.PKIDir, o.store.Timings = process.Name, process.Credentials.Dir, process.Timings
+	if o.snapshot != "" {
+		return store.Restore(o.store, o.snapshot, o.revision)
+	}
 	restListener, err := netfault.Listen(o.rest)
 	if err != nil {
 		return fmt.Errorf("serve REST: %w", err)
@@ -60,7 +69,6 @@ func run(ctx context.Context, process *daemon.Process, o options) error {
 	if err != nil {
 		return fmt.Errorf("serve gRPC: %w", err)
 	}
-	o.store.Name, o.store.PKIDir, o.store.Timings = process.Name, process.Credentials.Dir, process.Timings
 	// Components reach this apiserver on the host by which the other members know it.
 	host, _, _ := net.SplitHostPort(o.store.Members[process.Name])
 	_, port, _ := net.SplitHostPort(grpcListener.Addr().String())

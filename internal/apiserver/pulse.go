@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
@@ -27,10 +28,15 @@ func (s *Server) Pulse(ctx context.Context, beat func(*skiffv1.Beat) error) erro
 		return err
 	}
 	interval := s.process.Timings.Pulse
+	var told []string
 	for s.streams.Err() == nil {
 		// Silence sends clients elsewhere while this member is too busy to answer.
 		if raft := s.store.Raft(); raft.Leader != "" && !s.store.Defragmenting() {
-			if err := beat(&skiffv1.Beat{RaftTerm: raft.Term, RaftLeader: raft.IsLeader}); err != nil {
+			next := &skiffv1.Beat{RaftTerm: raft.Term, RaftLeader: raft.IsLeader}
+			if now := s.store.ClientAddresses(); !slices.Equal(now, told) {
+				next.Apiservers, told = now, now
+			}
+			if err := beat(next); err != nil {
 				return err
 			}
 		}

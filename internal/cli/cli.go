@@ -122,6 +122,10 @@ func (a *app) root() *cobra.Command {
 		a.isolateCommand(),
 		a.healCommand(),
 	)
+	group("Look after it",
+		a.memberCommand(),
+		a.snapshotCommand(),
+	)
 	root.AddCommand(a.gatewayCommand(), a.provisionCommand(), a.probeCommand(), a.resolveCommand())
 	return root
 }

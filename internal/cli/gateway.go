@@ -38,23 +38,33 @@ to a healthy one, and cuts the connections to one that hangs, so that clients mo
 		return exitCode(process.Main([]string{
 			"--name", self.Name, "--pki", cluster.CredentialsDir(self.Name), "--admin-address", spec.ListenAddress(self.Admin),
 			"--timings", spec.Timings, "--log-level", *logLevel,
-		}, func(ctx context.Context) error { return runGateway(ctx, process, spec, self) }))
+		}, func(ctx context.Context) error { return runGateway(ctx, process, cluster, spec, self) }))
 	})
 	return cmd
 }
 
-func runGateway(ctx context.Context, process *daemon.Process, spec *launcher.Spec, self launcher.Process) error {
-	var apiservers []gateway.APIServer
+func gatewayTargets(process *daemon.Process, spec *launcher.Spec) (apiservers []gateway.APIServer) {
 	for _, member := range spec.Role(api.RoleAPIServer) {
 		admin := daemon.NewClient(process.Credentials, member.Name, member.Admin)
 		apiservers = append(apiservers, gateway.APIServer{Name: member.Name, Address: member.REST, Status: admin.Status})
 	}
+	return apiservers
+}
+
+func runGateway(ctx context.Context, process *daemon.Process, cluster *launcher.Cluster, spec *launcher.Spec, self launcher.Process) error {
 	listener, err := net.Listen("tcp", spec.ListenAddress(self.REST))
 	if err != nil {
 		return fmt.Errorf("serve the gateway: %w", err)
 	}
 	slog.Info("passing connections to the apiservers", "address", listener.Addr())
-	g := gateway.New(apiservers, process.Timings.Pulse)
+	g := gateway.New(gatewayTargets(process, spec), process.Timings.Pulse)
+	g.Follow(func() []gateway.APIServer {
+		latest, err := cluster.Spec()
+		if err != nil {
+			return nil
+		}
+		return gatewayTargets(process, latest)
+	})
 	process.Report(g.Report)
 	return g.Serve(ctx, listener)
 }

@@ -12,12 +12,7 @@ import (
 )
 
 func (a *app) nodeCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "node", Short: "Add nodes to a running cluster, or remove them",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(a.nodeAddCommand(), a.nodeRemoveCommand())
-	return cmd
+	return family("node", "Add nodes to a running cluster, or remove them", a.nodeAddCommand(), a.nodeRemoveCommand())
 }
 
 func (a *app) nodeAddCommand() *cobra.Command {

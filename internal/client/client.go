@@ -22,6 +22,8 @@ type Config struct {
 	APIServers  []string
 	Credentials *pki.Credentials
 	Timings     timings.Profile
+	// FollowMembers has the client also use the apiservers that these tell it of.
+	FollowMembers bool
 }
 
 // Client keeps a link to one working apiserver.
@@ -36,6 +38,7 @@ type Client struct {
 
 	mu      sync.Mutex
 	link    *Link         // nil while there is none
+	known   []string      // the apiservers; replaced, never changed
 	changed chan struct{} // closed and replaced when link changes
 }
 
@@ -46,6 +49,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	}
 	c := &Client{
 		config:    config,
+		known:     config.APIServers,
 		transport: credentials.NewTLS(config.Credentials.ClientTLS(pki.APIServerName)),
 		changed:   make(chan struct{}),
 	}
@@ -55,7 +59,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 
 // ForProcess dials with a process's own credentials and timings.
 func ForProcess(ctx context.Context, p *daemon.Process, apiservers []string) (*Client, error) {
-	return Dial(ctx, Config{APIServers: apiservers, Credentials: p.Credentials, Timings: p.Timings})
+	return Dial(ctx, Config{APIServers: apiservers, Credentials: p.Credentials, Timings: p.Timings, FollowMembers: p.FollowMembers})
 }
 
 // Link returns the present link, waiting for one if need be.
@@ -146,8 +150,9 @@ func (c *Client) findLink(ctx context.Context, avoid string) <-chan *Link {
 	const headStart = 15 * time.Millisecond
 	ctx, cancel := context.WithCancel(ctx)
 	candidates, found := make(chan *Link), make(chan *Link)
-	for i, address := range c.config.APIServers {
-		if address == avoid && len(c.config.APIServers) > 1 {
+	addresses := c.apiservers()
+	for i, address := range addresses {
+		if address == avoid && len(addresses) > 1 {
 			continue
 		}
 		go func() {

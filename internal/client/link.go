@@ -63,7 +63,7 @@ func (c *Client) connect(ctx context.Context, address string) (*Link, error) {
 	}
 	link := &Link{Address: address, Conn: conn, Objects: skiffv1.NewObjectsClient(conn), beats: make(chan struct{}, 1)}
 	link.ctx, link.end = context.WithCancelCause(context.Background())
-	go func() { link.end(link.followPulse()) }()
+	go func() { link.end(link.followPulse(c.follow)) }()
 
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
@@ -79,10 +79,12 @@ func (c *Client) connect(ctx context.Context, address string) (*Link, error) {
 	return nil, err
 }
 
-func (l *Link) followPulse() error {
+func (l *Link) followPulse(follow func(apiservers []string)) error {
 	pulse, err := l.Objects.Pulse(l.ctx, &skiffv1.PulseRequest{})
 	for err == nil {
-		if _, err = pulse.Recv(); err == nil {
+		var beat *skiffv1.Beat
+		if beat, err = pulse.Recv(); err == nil {
+			follow(beat.Apiservers)
 			signal(l.beats)
 		}
 	}

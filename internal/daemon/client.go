@@ -1,13 +1,13 @@
 package daemon
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/skiff-k8s/skiff/internal/netfault"
@@ -29,20 +29,28 @@ func NewClient(credentials *pki.Credentials, name, address string) *Client {
 
 // Call makes one request and returns the body of a successful answer.
 func (c *Client) Call(ctx context.Context, method, path string, body io.Reader) ([]byte, error) {
+	var answer bytes.Buffer
+	err := c.Stream(ctx, method, path, body, &answer)
+	return answer.Bytes(), err
+}
+
+// Stream is Call for an answer too large to hold.
+func (c *Client) Stream(ctx context.Context, method, path string, body io.Reader, answer io.Writer) error {
 	request, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, strings.TrimSpace(string(answer)))
+	if response.StatusCode >= http.StatusMultipleChoices {
+		reason, _ := io.ReadAll(response.Body)
+		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, bytes.TrimSpace(reason))
 	}
-	return answer, err
+	_, err = io.Copy(answer, response.Body)
+	return err
 }
 
 // Status asks the process what it believes.

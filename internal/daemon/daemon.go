@@ -25,6 +25,8 @@ type Process struct {
 	Role        api.Role
 	Timings     timings.Profile
 	Credentials *pki.Credentials
+	// FollowMembers is set on a component that learns of further apiservers from those that it was given.
+	FollowMembers bool
 	// Flags takes the program's own flags, before Main is called.
 	Flags *pflag.FlagSet
 
@@ -50,6 +52,7 @@ func New(role api.Role, about string) *Process {
 
 // APIServersFlag declares the flag by which a component finds the apiservers.
 func (p *Process) APIServersFlag() *[]string {
+	p.Flags.BoolVar(&p.FollowMembers, "follow-members", true, "also use apiservers that --apiservers does not list")
 	return p.Flags.StringSlice("apiservers", nil, "gRPC address of every apiserver, the preferred one first (required)")
 }
 

@@ -44,6 +44,7 @@ type APIServer struct {
 type Gateway struct {
 	// patience is how long an apiserver may take to answer before others are preferred.
 	patience time.Duration
+	list     func() []APIServer
 
 	mu       sync.Mutex
 	backends []*backend
@@ -55,7 +56,7 @@ type Gateway struct {
 func New(apiservers []APIServer, pulse time.Duration) *Gateway {
 	g := &Gateway{patience: pulse * 5 / 2, changed: time.Now()}
 	for _, apiserver := range apiservers {
-		g.backends = append(g.backends, &backend{APIServer: apiserver, recheck: make(chan struct{}, 1), conns: map[net.Conn]struct{}{}})
+		g.backends = append(g.backends, newBackend(apiserver))
 	}
 	return g
 }
@@ -80,9 +81,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	for _, b := range g.backends {
-		wg.Go(func() { g.monitor(ctx, b) })
-	}
+	wg.Go(func() { g.monitorAll(ctx) })
 	for {
 		client, err := listener.Accept()
 		switch {

@@ -60,6 +60,24 @@ func (c Cluster) Marshal() ([]byte, error) { return rewrite(nil, c.merge) }
 // if need be. Since it then holds a private key, only its owner may read it.
 func (c Cluster) MergeInto(path string) error { return edit(path, c.merge) }
 
+// Refresh brings the cluster's entries up to date if the file at path has them, and keeps its selection.
+func (c Cluster) Refresh(path string) error {
+	if _, err := os.Stat(path); err != nil {
+		return nil
+	}
+	return edit(path, func(root *yaml.Node) bool {
+		if text(field(field(find(field(root, "clusters"), Context(c.name)), "cluster"), "certificate-authority-data")) != c.authority {
+			return false
+		}
+		selected := text(field(root, "current-context"))
+		c.merge(root)
+		if !Belongs(selected, c.name) || find(field(root, "contexts"), selected) != nil {
+			setText(root, "current-context", selected)
+		}
+		return true
+	})
+}
+
 // RemoveFrom takes the cluster out of the file at path, if it is there.
 func (c Cluster) RemoveFrom(path string) error {
 	content, err := read(path)

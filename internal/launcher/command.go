@@ -59,6 +59,9 @@ func (c *Cluster) arguments(spec *Spec, p Process) (args []string) {
 		flags["members"], flags["cluster-id"] = strings.Join(members, ","), spec.ID
 		flags["rest-address"], flags["grpc-address"], flags["peer-address"] = p.REST, p.GRPC, p.Peer
 		flags["data-dir"] = c.DataDir(p.Name)
+		if p.Joined {
+			flags["join"] = "true"
+		}
 		if c.incarnation(p.Name).PID != 0 {
 			flags["has-run"] = "true"
 		}
@@ -75,6 +78,9 @@ func (c *Cluster) arguments(spec *Spec, p Process) (args []string) {
 		}
 	case api.RoleGateway:
 		args, flags = []string{"gateway"}, map[string]string{"name": c.Name} // It reads the Spec itself.
+	}
+	if spec.Flags[string(p.Role)]["apiservers"]+spec.Flags[p.Name]["apiservers"] != "" {
+		flags["follow-members"] = "false" // Whoever chose its apiservers means those alone.
 	}
 	maps.Copy(flags, spec.Flags[string(p.Role)])
 	maps.Copy(flags, spec.Flags[p.Name])

@@ -56,6 +56,8 @@ type Spec struct {
 	LastNodelet int `json:"lastNodelet"`
 	// Flags adds to or replaces the flags of a role's processes, or of one by name.
 	Flags map[string]map[string]string `json:"flags,omitempty"`
+	// Restored is the revision at which the last restore began the store.
+	Restored int64 `json:"restored,omitempty"`
 	// Kubeconfigs are the user's files that the cluster has been merged into.
 	Kubeconfigs []string  `json:"kubeconfigs,omitempty"`
 	Processes   []Process `json:"processes"`
@@ -72,6 +74,8 @@ type Process struct {
 	Published string `json:"published,omitempty"`
 	GRPC      string `json:"grpc,omitempty"`
 	Peer      string `json:"peer,omitempty"`
+	// Joined is set on an apiserver that was added to the running cluster.
+	Joined bool `json:"joined,omitempty"`
 	// Nodes are those that a nodelet hosts, as config.ParseNodes reads them.
 	Nodes string `json:"nodes,omitempty"`
 }

@@ -130,7 +130,7 @@ func (c *Cluster) resume(spec *Spec, o Options) error {
 	case o.Nodes != 0 && o.Nodes != nodes:
 		return differs(fmt.Sprint("--nodes ", nodes), "change that with `skiff node add` or `skiff node remove`, or delete it first")
 	case o.Members != 0 && o.Members != members:
-		return differs(fmt.Sprint("--members ", members), startOver)
+		return differs(fmt.Sprint("--members ", members), "change that with `skiff member add` or `skiff member remove`, or delete it first")
 	case o.Runtime != "" && o.Runtime != spec.Runtime:
 		return differs("--runtime "+spec.Runtime, startOver)
 	case o.Config != nil && !bytes.Equal(o.Config, kept):

@@ -34,6 +34,8 @@ const (
 	gatePrefix = "gates/"
 	// upkeep/turn holds the name of the member that is defragmenting, if one is.
 	turnKey = "upkeep/turn"
+	// upkeep/restored is empty. A restore puts it.
+	restoredKey = "upkeep/restored"
 )
 
 // slots is how many versions one etcd revision has room for. etcd gives a whole

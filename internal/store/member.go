@@ -26,14 +26,9 @@ func startMember(config Config) (*embed.Etcd, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s is not one of the members", config.Name)
 	}
-	var founders []string
-	for name, address := range config.Members {
-		founders = append(founders, name+"=https://"+address)
-	}
-
 	c := embed.NewConfig()
 	c.Name, c.Dir = config.Name, config.etcdDir()
-	c.InitialCluster, c.InitialClusterToken = strings.Join(founders, ","), config.ClusterID
+	c.InitialCluster, c.InitialClusterToken = config.memberURLs(), config.ClusterID
 	c.ListenPeerUrls = []url.URL{{Scheme: "https", Host: config.PeerAddress}}
 	c.AdvertisePeerUrls = []url.URL{{Scheme: "https", Host: advertised}}
 	if config.Join {
@@ -61,6 +56,15 @@ func startMember(config Config) (*embed.Etcd, error) {
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(etcdLogger())
 	awaitFoundingTurn(config, c)
 	return embed.StartEtcd(c)
+}
+
+// memberURLs is Members as etcd takes it.
+func (c Config) memberURLs() string {
+	var members []string
+	for name, address := range c.Members {
+		members = append(members, name+"=https://"+address)
+	}
+	return strings.Join(members, ",")
 }
 
 // Raft is what one member believes about the Raft group.

@@ -3,8 +3,8 @@ package store
 import (
 	"context"
 	"log/slog"
-	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/types"
@@ -73,10 +73,8 @@ func (s *Store) earnVote(ctx context.Context) {
 // ClientAddresses lists each voting member's Config.ClientAddress, in a steady order.
 func (s *Store) ClientAddresses() (addresses []string) {
 	for _, member := range s.member.Cluster().Members() {
-		for _, advertised := range member.ClientURLs {
-			if parsed, err := url.Parse(advertised); err == nil && !member.IsLearner {
-				addresses = append(addresses, parsed.Host)
-			}
+		if len(member.ClientURLs) > 0 && !member.IsLearner {
+			addresses = append(addresses, strings.TrimPrefix(member.ClientURLs[0], "https://"))
 		}
 	}
 	return addresses

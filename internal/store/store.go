@@ -8,7 +8,7 @@
 // follows a Barrier (quorum.go). format.go says what is on disk.
 //
 // The rest looks after it: room.go and upkeep.go its size, founding.go and membership.go
-// its members.
+// its members, and restore.go its snapshots.
 package store
 
 import (

@@ -1307,7 +1307,9 @@ type Beat struct {
 	// The current Raft term. While it changes, nothing can be written.
 	RaftTerm uint64 `protobuf:"varint,1,opt,name=raft_term,json=raftTerm,proto3" json:"raft_term,omitempty"`
 	// Whether this apiserver's member leads Raft.
-	RaftLeader    bool `protobuf:"varint,2,opt,name=raft_leader,json=raftLeader,proto3" json:"raft_leader,omitempty"`
+	RaftLeader bool `protobuf:"varint,2,opt,name=raft_leader,json=raftLeader,proto3" json:"raft_leader,omitempty"`
+	// The gRPC address of each apiserver that votes: in the first beat, and whenever they change.
+	Apiservers    []string `protobuf:"bytes,3,rep,name=apiservers,proto3" json:"apiservers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1354,6 +1356,13 @@ func (x *Beat) GetRaftLeader() bool {
 		return x.RaftLeader
 	}
 	return false
+}
+
+func (x *Beat) GetApiservers() []string {
+	if x != nil {
+		return x.Apiservers
+	}
+	return nil
 }
 
 var File_skiff_v1_objects_proto protoreflect.FileDescriptor
@@ -1466,11 +1475,14 @@ const file_skiff_v1_objects_proto_rawDesc = "" +
 	"\rWatchResponse\x12*\n" +
 	"\achanges\x18\x01 \x03(\v2\x10.skiff.v1.ChangeR\achanges\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\"\x0e\n" +
-	"\fPulseRequest\"D\n" +
+	"\fPulseRequest\"d\n" +
 	"\x04Beat\x12\x1b\n" +
 	"\traft_term\x18\x01 \x01(\x04R\braftTerm\x12\x1f\n" +
 	"\vraft_leader\x18\x02 \x01(\bR\n" +
-	"raftLeader2\x98\x02\n" +
+	"raftLeader\x12\x1e\n" +
+	"\n" +
+	"apiservers\x18\x03 \x03(\tR\n" +
+	"apiservers2\x98\x02\n" +
 	"\aObjects\x12-\n" +
 	"\x03Get\x12\x14.skiff.v1.GetRequest\x1a\x10.skiff.v1.Object\x125\n" +
 	"\x04List\x12\x15.skiff.v1.ListRequest\x1a\x16.skiff.v1.ListResponse\x128\n" +
