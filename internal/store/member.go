@@ -18,7 +18,7 @@ import (
 const (
 	// catchUpEntries of the Raft log stay in memory for a member that lags. An entry is
 	// a whole batch, so etcd's default would hold gigabytes.
-	catchUpEntries = 2000
+	catchUpEntries = 1000
 )
 
 func startMember(config Config) (*embed.Etcd, error) {
