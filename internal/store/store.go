@@ -24,7 +24,6 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.etcd.io/etcd/server/v3/storage/datadir"
-	"go.etcd.io/etcd/server/v3/storage/wal"
 
 	"github.com/skiff-k8s/skiff/internal/timings"
 )
@@ -60,6 +59,8 @@ type Store struct {
 	// member is called directly where a client's copying would cost; client does the rest.
 	member *etcdserver.EtcdServer
 	client *clientv3.Client
+	// founding is set if the member started with no Raft log.
+	founding bool
 
 	quorum   quorum
 	barriers barriers
@@ -81,8 +82,9 @@ func Open(config Config) (*Store, error) {
 	if err := prepareFolder(config); err != nil {
 		return nil, err
 	}
+	founding := config.founding()
 	etcd, err := startMember(config)
-	if err != nil && !wal.Exist(datadir.ToWALDir(config.etcdDir())) {
+	if err != nil && config.founding() {
 		// It never got as far as voting, so the next start may be a first one again.
 		_ = os.Remove(datadir.ToBackendFileName(config.etcdDir()))
 	}
@@ -92,7 +94,7 @@ func Open(config Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the etcd member: %w", err)
 	}
-	s := &Store{cache: newCache(), config: config, etcd: etcd, member: etcd.Server, client: v3client.New(etcd.Server)}
+	s := &Store{cache: newCache(), config: config, etcd: etcd, member: etcd.Server, client: v3client.New(etcd.Server), founding: founding}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.quorum.init()
 	s.checkDisk()

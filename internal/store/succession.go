@@ -65,7 +65,9 @@ func (s *Store) hastenElections(ctx context.Context) {
 func (s *Store) callFirstElection(ctx context.Context, dialer *tls.Dialer) {
 	const foundingTerm = 1
 	unled := func() bool { return s.member.Term() <= foundingTerm && pause(ctx, turn/5) }
-	if s.rank(0) != 0 {
+	// A restarted member's term also looks new until its log is replayed, and an election
+	// in mid-replay can crash Raft.
+	if !s.founding || s.rank(0) != 0 {
 		return
 	}
 	for _, other := range s.member.Cluster().Members() {
@@ -133,6 +135,9 @@ func pause(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
+// founding reports whether the member has never run.
+func (c Config) founding() bool { return !wal.Exist(datadir.ToWALDir(c.etcdDir())) }
+
 // awaitFoundingTurn lets a new cluster's members start one after another. A new member
 // asks the others whether they know it, and answers that itself only once it has
 // started, so two that start together would each wait seconds for the other.
@@ -140,7 +145,7 @@ func awaitFoundingTurn(config Config, c *embed.Config) {
 	names := slices.Sorted(maps.Keys(config.Members))
 	place := slices.Index(names, config.Name)
 	tlsConfig, err := c.PeerTLSInfo.ClientConfig()
-	if err != nil || place == 0 || wal.Exist(datadir.ToWALDir(c.Dir)) {
+	if err != nil || place == 0 || !config.founding() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(place)*time.Second)
