@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -80,15 +81,24 @@ func (s *Server) askNodelet(ctx context.Context, at nodeletAddress, path string,
 	request.Header["Idempotency-Key"] = nil // a question may be asked again if a kept connection has died
 	response, err := s.transportTo(at.name).RoundTrip(request)
 	if err != nil {
-		return nil, apierrors.NewServiceUnavailable(fmt.Sprintf("%s does not answer: %v", at.name, err))
+		return nil, at.silence(err)
 	}
 	if response.StatusCode == http.StatusOK {
 		return response.Body, nil
 	}
+	return nil, at.refusal(response)
+}
+
+func (at nodeletAddress) silence(err error) error {
+	return apierrors.NewServiceUnavailable(fmt.Sprintf("%s does not answer: %v", at.name, err))
+}
+
+// refusal reads a nodelet's answer that is not a success.
+func (at nodeletAddress) refusal(response *http.Response) error {
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 4096))
 	if response.StatusCode == http.StatusBadRequest {
-		return nil, apierrors.NewBadRequest(strings.TrimSpace(string(text)))
+		return apierrors.NewBadRequest(strings.TrimSpace(string(text)))
 	}
-	return nil, apierrors.NewServiceUnavailable(at.name + ": " + strings.TrimSpace(string(text)))
+	return apierrors.NewServiceUnavailable(at.name + ": " + cmp.Or(strings.TrimSpace(string(text)), response.Status))
 }

@@ -110,6 +110,7 @@ func (a *app) root() *cobra.Command {
 	group("Use and inspect one",
 		a.kubectlCommand(),
 		a.kubeconfigCommand(),
+		a.loadCommand(),
 		a.statusCommand(),
 		a.logsCommand(),
 	)
@@ -126,6 +127,7 @@ func (a *app) root() *cobra.Command {
 		a.memberCommand(),
 		a.snapshotCommand(),
 	)
+	root.AddCommand(a.boxCommand(), a.containedCommand(), a.networkCommand())
 	root.AddCommand(a.gatewayCommand(), a.provisionCommand(), a.probeCommand(), a.resolveCommand())
 	return root
 }

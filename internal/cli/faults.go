@@ -12,7 +12,8 @@ import (
 
 const targetHelp = `A TARGET is a process (scheduler-2), a role's leader (scheduler/leader; for
 apiserver/leader, the Raft leader), all of a role (apiserver/all), or a node with a
-nodelet of its own (node-2).`
+nodelet of its own (node-2). Of a real node, node-2 is the whole machine with its pods,
+and nodelet-2 and containerd-2 are one process each.`
 
 // fault is a command that does something to processes.
 type fault struct {

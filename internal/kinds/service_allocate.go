@@ -35,7 +35,7 @@ var (
 	// well-known Services: 10.96.0.1 is the API's, and 10.96.0.10 is DNS.
 	addresses    = pool{1, 256, 65534, func(n int32) string { return "ip/" + serviceAddress(n).String() }}
 	nodePorts    = pool{30000, 30000, 32767, func(n int32) string { return "nodeport/" + strconv.Itoa(int(n)) }}
-	serviceRange = netip.MustParsePrefix("10.96.0.0/16")
+	serviceRange = api.ServiceRange
 )
 
 func serviceAddress(number int32) netip.Addr {

@@ -43,10 +43,11 @@ func (c *Cluster) command(spec *Spec, p Process) (*exec.Cmd, error) {
 		return nil, err
 	}
 	cmd := exec.Command(program, c.arguments(spec, p)...)
-	cmd.Dir = c.Dir
-	cmd.Env = append(os.Environ(), "SKIFF_HOME="+string(c.Home))
+	cmd.Dir, cmd.Env = c.Dir, c.environment()
 	return cmd, nil
 }
+
+func (c *Cluster) environment() []string { return append(os.Environ(), "SKIFF_HOME="+string(c.Home)) }
 
 func (c *Cluster) arguments(spec *Spec, p Process) (args []string) {
 	flags := map[string]string{"name": p.Name, "pki": c.CredentialsDir(p.Name), "admin-address": p.Admin, "timings": spec.Timings}
@@ -73,6 +74,7 @@ func (c *Cluster) arguments(spec *Spec, p Process) (args []string) {
 		flags["apiservers"] = spec.apiserversFor(p)
 		flags["nodes"], flags["runtime"] = p.Nodes, spec.Runtime
 		flags["advertise-address"], flags["data-dir"] = p.Admin, c.DataDir(p.Name)
+		spec.addBoxFlags(flags)
 		if _, err := os.Stat(c.configPath()); err == nil {
 			flags["config"] = c.configPath()
 		}

@@ -21,7 +21,7 @@ func (c *Cluster) Down(ctx context.Context) error {
 		if err := c.Stop(ctx, namesOf(components)...); err != nil {
 			return err
 		}
-		return c.Stop(ctx, namesOf(spec.Role(api.RoleAPIServer))...)
+		return errors.Join(c.Stop(ctx, namesOf(spec.Role(api.RoleAPIServer))...), c.powerOff(ctx, namesOf(spec.machinery())...))
 	})
 }
 
@@ -46,7 +46,7 @@ func (c *Cluster) Delete(ctx context.Context, kubeconfigs ...string) error {
 	for _, record := range records {
 		names = append(names, strings.TrimSuffix(record.Name(), ".json"))
 	}
-	if err := c.Kill(ctx, names...); err != nil {
+	if err := c.powerOff(ctx, names...); err != nil {
 		return err
 	}
 	if entries, missing := kubeconfig.New(c.Name, c.CredentialsDir(pki.Admin), nil); missing == nil {

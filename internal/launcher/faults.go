@@ -79,6 +79,10 @@ func (c *Cluster) Start(ctx context.Context, names ...string) (statuses []Proces
 	var spawned []string
 	spawnStopped := func(latest *Spec) error {
 		spec, processes = latest, nil
+		names, err := c.startMachinery(ctx, spec, names)
+		if err != nil {
+			return err
+		}
 		for _, name := range names {
 			p, ok := spec.Process(name)
 			if !ok {

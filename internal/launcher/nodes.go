@@ -77,6 +77,9 @@ func (c *Cluster) RemoveNodes(ctx context.Context, nodes ...string) error {
 		if err := c.Stop(context.WithoutCancel(ctx), append(shrunk, emptied...)...); err != nil {
 			return err
 		}
+		if err := c.discardNodes(context.WithoutCancel(ctx), spec, nodes); err != nil {
+			return err
+		}
 		if err := c.save(spec); err != nil {
 			return err
 		}

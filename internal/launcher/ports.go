@@ -107,6 +107,9 @@ func checkPorts(p Process) error {
 
 // assignPorts gives each address that is still empty an unused port of the cluster's block.
 func (s *Spec) assignPorts() error {
+	if err := s.placeNodelets(); err != nil {
+		return err
+	}
 	used := map[string]bool{}
 	var empty []*string
 	for i := range s.Processes {

@@ -1,14 +1,18 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/skiff-k8s/skiff/internal/api"
 )
 
 // State is what has become of a process.
@@ -83,29 +87,42 @@ func (c *Cluster) spawn(spec *Spec, p Process, exited func(error)) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(checkPorts(p), os.MkdirAll(c.runDir(), 0o700)); err != nil {
+	if spec.boxed() && p.Role == api.RoleNodelet {
+		return c.launchIn(p.Nodes, p.Name, cmd.Args, exited)
+	}
+	if err := checkPorts(p); err != nil {
 		return err
 	}
-	log, offset, err := c.openLog(p.Name)
+	return c.launch(p.Name, cmd, exited)
+}
+
+func (c *Cluster) launch(name string, cmd *exec.Cmd, exited func(error)) error {
+	log, offset, err := c.openLog(name)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setsid = true
 	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("start %s: %w", p.Name, err)
+		return fmt.Errorf("start %s: %w", name, err)
 	}
-	run := incarnation{PID: cmd.Process.Pid, LogOffset: offset}
+	return c.record(name, incarnation{PID: cmd.Process.Pid, LogOffset: offset}, func() string {
+		_ = cmd.Wait()
+		return cmd.ProcessState.String()
+	}, exited)
+}
+
+// record notes a run that has just begun. wait says how it ended.
+func (c *Cluster) record(name string, run incarnation, wait func() string, exited func(error)) error {
 	run.Birth, _ = inspect(run.PID)
 	record, _ := json.Marshal(run)
-	if err = os.WriteFile(c.runPath(p.Name), record, 0o600); err != nil {
-		_ = cmd.Process.Kill() // Nobody could find it again.
+	err := errors.Join(os.MkdirAll(c.runDir(), 0o700), os.WriteFile(c.runPath(name), record, 0o600))
+	if err != nil {
+		_ = run.signal(syscall.SIGKILL) // Nobody could find it again.
 	}
-	go func() {
-		_ = cmd.Wait()
-		exited(c.withLog(p.Name, fmt.Errorf("%s stopped (%s)", p.Name, cmd.ProcessState)))
-	}()
+	go func() { exited(c.withLog(name, fmt.Errorf("%s stopped (%s)", name, wait()))) }()
 	return err
 }
 

@@ -27,7 +27,7 @@ func Elects(role api.Role) bool {
 const RuntimeFake = "fake"
 
 // Runtimes lists what nodes can run pods with.
-var Runtimes = []string{RuntimeFake}
+var Runtimes = []string{RuntimeFake, RuntimeContainerd}
 
 const (
 	// DefaultNodes is how many nodes a cluster has unless it is told.

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -76,7 +77,7 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	processes := c.survey(ctx, spec, spec.Processes, statusPatience)
 	return Status{
 		Name: c.Name, Timings: spec.Timings, Runtime: spec.Runtime, Nodes: len(spec.NodeNames()),
-		Quorum: quorumOf(processes), Processes: processes,
+		Quorum: quorumOf(processes), Processes: append(processes, c.machineryStatus(spec)...),
 	}, nil
 }
 
@@ -140,6 +141,7 @@ func (c *Cluster) ask(ctx context.Context, spec *Spec, p Process) ProcessStatus 
 	}
 	told, err := client.Status(ctx)
 	if err == nil {
+		told.PID = cmp.Or(status.PID, told.PID) // In a box it knows itself by another.
 		status.Status, status.Answered, status.Ready = told, true, told.NotReady == ""
 		if told.Faults.Cuts() {
 			status.State = Isolated

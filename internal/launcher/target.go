@@ -17,7 +17,8 @@ import (
 //	scheduler-2        a process
 //	scheduler/leader   the present leader of a role; an election under way is waited for
 //	scheduler/all      every process of a role
-//	node-2             the nodelet of that node, if it hosts no other
+//	node-2             the nodelet of that node, if it hosts no other; of a real node, all that runs on it
+//	containerd-2       the containerd of a real node
 func (c *Cluster) Resolve(ctx context.Context, targets ...string) ([]string, error) {
 	return c.ResolveFallen(ctx, "", targets...)
 }
@@ -48,6 +49,9 @@ func (c *Cluster) resolve(ctx context.Context, spec *Spec, fallen State, target 
 	if _, ok := spec.Process(target); ok {
 		return []string{target}, nil
 	}
+	if names := spec.resolveMachinery(target); names != nil {
+		return names, nil
+	}
 	roleName, which, _ := strings.Cut(target, "/")
 	role := api.Role(roleName)
 	replicas := spec.Role(role)
@@ -66,6 +70,9 @@ func (c *Cluster) resolve(ctx context.Context, spec *Spec, fallen State, target 
 // Targets lists the targets that name processes and roles.
 func (s *Spec) Targets() []string {
 	targets := namesOf(s.Processes)
+	if parts := s.machinery(); parts != nil {
+		targets = append(targets, namesOf(parts[1:])...) // The network is no target.
+	}
 	for _, role := range Roles {
 		if Elects(role) {
 			targets = append(targets, string(role)+"/leader")

@@ -167,15 +167,19 @@ func (c *Cluster) bringUp(ctx context.Context, spec *Spec, launch Launch) (err e
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	started := namesOf(append(c.inState(spec.machinery(), Stopped), stopped...))
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, c.Kill(context.WithoutCancel(ctx), namesOf(stopped)...))
+			err = errors.Join(err, c.powerOff(context.WithoutCancel(ctx), started...))
 		}
 	}()
-	if err := c.Thaw(ctx, namesOf(c.inState(spec.Processes, Frozen))...); err != nil {
+	if err := c.Thaw(ctx, namesOf(c.inState(append(spec.machinery(), spec.Processes...), Frozen))...); err != nil {
 		return err
 	}
 	if err := c.healAll(ctx, spec); err != nil {
+		return err
+	}
+	if err := c.powerOn(ctx, spec, spec.NodeNames()...); err != nil {
 		return err
 	}
 	for _, p := range stopped {

@@ -23,6 +23,7 @@ func (n *Nodelet) serve() {
 	handle(n, api.NodeletLog, n.serveLog)
 	handle(n, api.NodeletPodUsage, n.servePodUsage)
 	handle(n, api.NodeletNodeUsage, n.serveNodeUsage)
+	n.config.Process.Handle(api.NodeletStream, http.HandlerFunc(n.serveStream), api.RoleAPIServer)
 }
 
 // handle decodes each question for answer, which returns an error only if it has written nothing.

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/box"
+	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/lan"
+	"github.com/skiff-k8s/skiff/internal/launcher"
+	"github.com/skiff-k8s/skiff/internal/pki"
+)
+
+// inherited takes over what the launcher leaves open for the first process of new namespaces.
+func inherited() (ready func(), host lan.Host) {
+	syscall.CloseOnExec(launcher.ReadyFD)
+	syscall.CloseOnExec(launcher.HostNetworkFD)
+	pipe := os.NewFile(launcher.ReadyFD, "ready")
+	return func() { _, _ = pipe.WriteString("\n") }, lan.Host{File: os.NewFile(launcher.HostNetworkFD, "host")}
+}
+
+func (a *app) boxCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "box NODE", Short: "Be a real node's first process; `up` starts it", Args: cobra.ExactArgs(1), Hidden: true,
+		RunE: a.onCluster(func(ctx context.Context, cluster *launcher.Cluster, args []string) error {
+			spec, err := cluster.Spec()
+			if err != nil {
+				return err
+			}
+			ready, host := inherited()
+			_ = host.Close()
+			return cluster.Box(spec, args[0]).Run(ctx, ready)
+		}),
+	}
+}
+
+func (a *app) networkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "network", Short: "Be the real nodes' network; `up` starts it", Args: cobra.NoArgs, Hidden: true,
+		RunE: a.onCluster(func(ctx context.Context, cluster *launcher.Cluster, _ []string) error {
+			spec, err := cluster.Spec()
+			if err != nil {
+				return err
+			}
+			var config client.Config
+			if config.Credentials, err = pki.Load(cluster.CredentialsDir(launcher.Network)); err != nil {
+				return err
+			}
+			if err := config.Timings.Set(spec.Timings); err != nil {
+				return err
+			}
+			return runNetwork(ctx, spec, config)
+		}),
+	}
+}
+
+func runNetwork(ctx context.Context, spec *launcher.Spec, config client.Config) error {
+	ready, host := inherited()
+	network := spec.LAN()
+	if err := network.Open(ctx, host); err != nil {
+		return err
+	}
+	for _, member := range spec.Role(api.RoleAPIServer) {
+		for _, address := range []string{member.REST, member.GRPC} {
+			if err := network.Bring(host, address); err != nil {
+				return fmt.Errorf("relay %s: %w", member.Name, err)
+			}
+		}
+		config.APIServers = append(config.APIServers, network.Brought(member.GRPC))
+	}
+	cluster, err := client.Dial(ctx, config)
+	if err != nil {
+		return err
+	}
+	ready()
+	network.Balance(ctx, host, cluster)
+	return nil
+}
+
+func (a *app) containedCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "contained FOLDER -- NODELET...", Short: "Make this container a real node, for docker-compose.yaml", Args: cobra.MinimumNArgs(2), Hidden: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return box.RunContained(cmd.Context(), args[0], args[1:])
+		},
+	}
+}
