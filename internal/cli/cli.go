@@ -113,6 +113,8 @@ func (a *app) root() *cobra.Command {
 		a.loadCommand(),
 		a.statusCommand(),
 		a.logsCommand(),
+		a.whyCommand(),
+		a.traceCommand(),
 	)
 	group("Break and mend it",
 		a.killCommand(),

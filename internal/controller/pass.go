@@ -19,6 +19,8 @@ type Pass struct {
 	Revisit time.Time
 	// Rest is the least time from this pass to the key's next, whatever changes.
 	Rest time.Duration
+
+	cause api.Version
 }
 
 // Step is one write of a pass. The steps of a pass commit in any order and fail one by
@@ -39,6 +41,14 @@ func (p *Pass) Write(write client.Write, events ...client.Event) *Step {
 	step := &Step{Write: write, Events: events}
 	p.Steps = append(p.Steps, step)
 	return step
+}
+
+// Serves names obj's last change as the cause of the pass's writes, if its status has
+// yet to observe its spec. A new request outranks whatever else asked for the pass.
+func (p *Pass) Serves(obj api.Object, observedGeneration int64) {
+	if obj.GetGeneration() != observedGeneration {
+		p.cause = api.VersionOf(obj)
+	}
 }
 
 // Record asks for an Event, whatever becomes of the writes.

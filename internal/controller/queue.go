@@ -15,6 +15,7 @@ type Queue struct {
 	name      string
 	reconcile func(*Pass)
 	items     map[api.Key]*item
+	losses    map[api.Key]api.Version
 
 	passes, failures prometheus.Counter
 }
@@ -50,10 +51,24 @@ func (q *Queue) Add(key api.Key) {
 		it = &item{queue: q, key: key}
 		q.items[key] = it
 	}
-	if !it.dirty {
+	// A replay visits objects in no order, and the latest change is the likeliest to have been missed.
+	if !it.dirty || q.runner.replaying && q.runner.cause > it.cause {
 		it.dirty, it.cause = true, q.runner.cause
 	}
 	q.runner.schedule(it)
+}
+
+// Lost notes, on a standby, that a change removed something of key's. A replay shows only
+// what exists, and without this the next tenure could not name that change as a cause.
+func (q *Queue) Lost(key api.Key, version api.Version) {
+	const most = 1024
+	if q.items != nil {
+		return
+	}
+	if q.losses == nil || len(q.losses) >= most {
+		q.losses = map[api.Key]api.Version{}
+	}
+	q.losses[key] = version
 }
 
 // For makes each change to an object of the table add that object's key.

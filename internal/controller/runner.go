@@ -65,7 +65,8 @@ type Runner struct {
 	// catchingUp are the items whose writes the cache does not show yet.
 	catchingUp []*item
 	// cause is the change whose triggers are running.
-	cause api.Version
+	cause     api.Version
+	replaying bool
 
 	mailed chan struct{}
 	mu     sync.Mutex
@@ -157,9 +158,17 @@ func (r *Runner) begin(ctx context.Context, writer *client.Writer) {
 	for _, start := range r.starters {
 		start(ctx)
 	}
+	r.replaying = true
 	for _, replay := range r.replays {
 		replay()
 	}
+	for _, q := range r.queues {
+		for key, version := range q.losses {
+			r.because(version, func() { q.Add(key) })
+		}
+		q.losses = nil
+	}
+	r.replaying = false
 }
 
 func (r *Runner) end() {
@@ -213,7 +222,7 @@ func (r *Runner) pass(it *item) {
 	it.revisit, it.rested, it.unanswered = pass.Revisit, pass.Now.Add(pass.Rest), len(pass.Steps)
 	r.record(q, pass.Events)
 	for _, step := range pass.Steps {
-		step.Actor, step.Cause = cmp.Or(step.Actor, q.name), cmp.Or(step.Cause, cause)
+		step.Actor, step.Cause = cmp.Or(step.Actor, q.name), cmp.Or(step.Cause, pass.cause, cause)
 		r.writer.Submit(step.Write, func(result client.Result) {
 			r.Post(ctx, func() { r.answered(it, step, result) })
 		})

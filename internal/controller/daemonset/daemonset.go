@@ -78,6 +78,7 @@ func (c *reconciler) reconcile(pass *controller.Pass) {
 	if ds == nil || ds.DeletionTimestamp != nil || !c.roster.Claim(pass, ds) {
 		return
 	}
+	pass.Serves(ds, ds.Status.ObservedGeneration)
 	past := c.history.Sync(pass, ds)
 	if past.Latest == nil {
 		return

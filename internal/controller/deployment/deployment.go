@@ -84,6 +84,7 @@ func (c *reconciler) reconcile(pass *controller.Pass) {
 		delete(c.lull, pass.Key)
 		return
 	}
+	pass.Serves(d, d.Status.ObservedGeneration)
 	sets, settled := c.sets.Claim(pass, d)
 	if !settled {
 		return

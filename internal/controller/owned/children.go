@@ -133,6 +133,14 @@ func Track[O, C api.Object](r *controller.Runner, q *controller.Queue, owners cl
 			}
 		}
 	})
+	children.OnChange(func(old, child C, version api.Version) {
+		if !Absent(child) {
+			return
+		}
+		if ref := metav1.GetControllerOfNoCopy(old); ref != nil && ref.Kind == owners.Kind {
+			q.Lost(api.Key{Namespace: old.GetNamespace(), Name: ref.Name}, version)
+		}
+	})
 	return Children[O, C]{IndexOf(r, children), owners, children, selectorOf}
 }
 

@@ -89,6 +89,7 @@ func (c *reconciler[O]) reconcile(pass *controller.Pass) {
 	}
 	pods, settled := c.pods.Claim(pass, owner)
 	set := c.view(owner)
+	pass.Serves(owner, set.status.ObservedGeneration)
 	status := statusOf(pass, set, pods, c.troubles[pass.Key])
 	status.ObservedGeneration = owner.GetGeneration()
 

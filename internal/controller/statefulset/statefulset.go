@@ -51,6 +51,7 @@ func (c *reconciler) reconcile(pass *controller.Pass) {
 	if set == nil || !c.roster.Claim(pass, set) {
 		return
 	}
+	pass.Serves(set, set.Status.ObservedGeneration)
 	past := c.history.Sync(pass, set)
 	if past.Latest == nil {
 		return
