@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [compose]
+  build-tags: [compose, containerd]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, revive, unconvert]

@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags '-s -w'
 
-.PHONY: bench build up down test test-walkthroughs test-compose lint generate clean
+.PHONY: bench build up down test test-walkthroughs test-containerd test-compose lint generate clean
 
 build: ## Put all five programs in bin/
 	$(BUILD) -o bin/ ./cmd/...
@@ -20,6 +20,10 @@ test: ## Unit and integration tests; needs only Go
 test-walkthroughs: build ## Everyday kubectl and Helm work; needs kubectl 1.34, Helm 4 and jq
 	test/with-cluster.sh test/walkthroughs/run
 
+test-containerd: build ## Real pods on three real nodes; needs root, and what docs/containerd.md lists
+	go test -trimpath -tags containerd -c -o bin/containerd.test ./test/containerd
+	cd test/containerd && SKIFF_BIN=../../bin ./sealed.sh ../../bin/containerd.test -test.v -test.timeout 30m -test.run '$(RUN)'
+
 test-compose: ## Break the cluster of docker-compose.yaml; needs Docker
 	go test -trimpath -tags compose -c -o bin/compose.test ./test/compose
 	cd test/compose && ./with-docker.sh ../../bin/compose.test -test.v -test.timeout 30m
@@ -35,7 +39,7 @@ comma := ,
 LINT = $(shell go tool -modfile=tools/lint.mod -n golangci-lint)
 
 lint:
-	go vet -tags compose ./...
+	go vet -tags compose,containerd ./...
 	$(LINT) run ./...
 	cd examples/operator && go vet ./... && $(LINT) run ./...
 

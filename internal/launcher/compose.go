@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"net"
 	"os"
+
+	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/pki"
 )
 
 var errCompose = errors.New("this cluster's processes belong to Docker Compose: use `docker compose` on the host")
@@ -14,6 +17,9 @@ const composeREST, composeGRPC, composePeer, composeAdmin = "6443", "6444", "238
 
 // ComposeOwnAdmin is a process's admin port, as seen from its own container.
 const ComposeOwnAdmin = "127.0.0.1:" + composeAdmin
+
+// composeRealNodelets run only in the profile containerd, and so are not in the Spec.
+var composeRealNodelets = []pki.Process{{Name: "nodelet-4", Role: api.RoleNodelet}, {Name: "nodelet-5", Role: api.RoleNodelet}}
 
 // ProvisionCompose writes the Spec, credentials and kubeconfig of the cluster that
 // docker-compose.yaml runs, where each process is reached by its name. published maps
@@ -38,7 +44,8 @@ func (c *Cluster) ProvisionCompose(options Options, published map[string]string)
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return err
 	}
-	if err := errors.Join(c.provision(spec), c.save(spec)); err != nil {
+	_, err := pki.Provision(c.PKIDir(), composeRealNodelets...)
+	if err := errors.Join(err, c.provision(spec), c.save(spec)); err != nil {
 		return err
 	}
 	return c.mergeKubeconfig(spec, c.KubeconfigPath())

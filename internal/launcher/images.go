@@ -17,7 +17,7 @@ func (c *Cluster) ImageNodes() ([]string, error) {
 	case err != nil:
 		return nil, err
 	case spec.Compose:
-		return nil, errors.New("one container cannot reach into another. On the host, run for each real node: docker save NAME | docker compose exec -T nodelet-4 ctr -n k8s.io images import -")
+		return nil, errors.New("one container cannot reach into another. On the host, run for each real node: docker save NAME | docker compose exec -T nodelet-4 ctr images import -")
 	case !spec.boxed():
 		return nil, fmt.Errorf("cluster %q has fake nodes, which pretend to have every image: `up --runtime containerd` makes real ones", c.Name)
 	}

@@ -73,6 +73,11 @@ func (s *Spec) machinery() []Process {
 	return parts
 }
 
+func (s *Spec) withoutMachinery(names []string) []string {
+	parts := namesOf(s.machinery())
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(parts, name) })
+}
+
 // resolveMachinery returns the processes that a target stands for, if it names a containerd or a real node.
 func (s *Spec) resolveMachinery(target string) []string {
 	for _, nodelet := range s.Role(api.RoleNodelet) {
@@ -253,14 +258,13 @@ func (c *Cluster) launchIn(node, name string, args []string, exited func(error))
 
 // startMachinery starts what the named processes are or stand on, and returns those of them that are in the Spec.
 func (c *Cluster) startMachinery(ctx context.Context, spec *Spec, names []string) ([]string, error) {
-	parts := spec.machinery()
 	var nodes []string
-	for _, p := range slices.Concat(parts, spec.Role(api.RoleNodelet)) {
+	for _, p := range slices.Concat(spec.machinery(), spec.Role(api.RoleNodelet)) {
 		if slices.Contains(names, p.Name) && c.State(p.Name) == Stopped && p.Nodes != "" && !slices.Contains(nodes, p.Nodes) {
 			nodes = append(nodes, p.Nodes)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(namesOf(parts), name) }), c.powerOn(ctx, spec, nodes...)
+	return spec.withoutMachinery(names), c.powerOn(ctx, spec, nodes...)
 }
 
 // powerOff ends those parts of the machinery, with every pod on them, and clears up after them.

@@ -44,6 +44,7 @@ func (c *Cluster) CutLinks(ctx context.Context, names, from []string) (holders [
 	if err != nil {
 		return nil, err
 	}
+	names, from = spec.withoutMachinery(names), spec.withoutMachinery(from)
 	cuts := map[string][]Process{}
 	for _, name := range names {
 		for _, other := range from {
@@ -69,6 +70,9 @@ func (c *Cluster) CutLinks(ctx context.Context, names, from []string) (holders [
 		for _, far := range cuts[p.Name] {
 			if !slices.Contains(faults.Cut, far.Name) {
 				faults.Cut, faults.Addresses = append(faults.Cut, far.Name), append(faults.Addresses, far.GRPC, far.REST, far.Admin)
+				if spec.boxed() {
+					faults.Addresses = append(faults.Addresses, spec.LAN().Brought(far.GRPC))
+				}
 			}
 		}
 		return nil
@@ -134,6 +138,7 @@ func (c *Cluster) changeFaults(ctx context.Context, names []string, change func(
 	if err != nil {
 		return err
 	}
+	names = spec.withoutMachinery(names)
 	processes := make([]Process, len(names))
 	for i, name := range names {
 		var ok bool

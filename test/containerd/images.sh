@@ -1,11 +1,14 @@
 #!/usr/bin/env bash
-# images.sh FOLDER: makes busybox.tar and nginx.tar there, from Debian's packages and with no registry.
+# Prints a folder with busybox.tar and nginx.tar, made from Debian's packages with no registry, and kept.
 # They hold the images busybox:test and nginx:test. The second is the first with nginx added.
 set -euo pipefail
-mkdir -p "$(dirname "$1")"
-work=$(mktemp -d "$1.XXXXXX") && trap 'rm -rf "$work"' EXIT
+images=${XDG_CACHE_HOME:-$HOME/.cache}/skiff/images-$(sha256sum <"$0" | cut -c1-12)
+echo "$images"
+[ ! -d "$images" ] || exit 0
+mkdir -p "$(dirname "$images")"
+work=$(mktemp -d "$images.XXXXXX") && trap 'rm -rf "$work"' EXIT
 cd "$work" && mkdir out packages root
-apt-get -qq -o APT::Sandbox::User=root download busybox-static nginx libc6 libcrypt1 libpcre2-8-0 libssl3 zlib1g
+apt-get -qq -o APT::Sandbox::User=root download busybox-static nginx libc6 libcrypt1 libpcre2-8-0 libssl3 zlib1g >&2
 for package in *.deb; do dpkg -x "$package" packages; done
 
 # pack NAME COMMAND writes root/ as an image.
@@ -44,4 +47,4 @@ http {
 }
 CONF
 pack nginx nginx
-mv -T out "$1"
+mv -T out "$images"

@@ -3,11 +3,11 @@
 # no route out. Its network, mounts and processes are its own, and end with the command.
 # The images that tests use are made first, from Debian's packages, in $SKIFF_TEST_IMAGES.
 set -euo pipefail
-export SKIFF_TEST_IMAGES=${XDG_CACHE_HOME:-$HOME/.cache}/skiff/images-$(sha256sum <"$(dirname "$0")/images.sh" | cut -c1-12)
 
 if [ $$ != 1 ]; then
   [ "$(id -u)" = 0 ] || { echo 'Real nodes need root: run this with sudo.' >&2; exit 1; }
-  [ -d "$SKIFF_TEST_IMAGES" ] || "$(dirname "$0")/images.sh" "$SKIFF_TEST_IMAGES"
+  SKIFF_TEST_IMAGES=$("$(dirname "$0")/images.sh")
+  export SKIFF_TEST_IMAGES
   exec unshare --net --mount --pid --fork --kill-child --mount-proc "$0" "$@"
 fi
 
