@@ -50,7 +50,7 @@ func run(ctx context.Context, process *daemon.Process, o *options) error {
 	if err != nil {
 		return err
 	}
-	n := nodelet.New(ctx, nodelet.Config{Process: process, Client: cluster, Cluster: clusterFile, Nodes: nodes, Address: o.address})
+	n := nodelet.New(ctx, nodelet.Config{Process: process, Client: cluster, Cluster: clusterFile, Nodes: nodes, Address: o.address, DataDir: o.dataDir})
 	switch o.runtime {
 	case "fake":
 		return n.Run(fake.New(ctx, clusterFile, inputs.Cluster{Client: cluster}))

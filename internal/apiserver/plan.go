@@ -167,7 +167,7 @@ func (p *planner) encode(obj api.Object, remove bool) (*store.Write, Result, err
 	result := Result{Created: p.stored == nil, Removed: remove, Warnings: p.warnings}
 	change := &store.Write{
 		Resource: p.Kind.Name, Key: p.key, Delete: remove, Parent: p.parent,
-		Fence: p.caller.fence(), Provenance: p.caller.provenance(p.Write, p.now), Urgency: p.Kind.Urgency,
+		Fence: p.server.fenceOf(p.caller), Provenance: p.caller.provenance(p.Write, p.now), Urgency: p.Kind.Urgency,
 	}
 	entry := p.stored
 	if p.stored != nil {

@@ -25,7 +25,7 @@ func (s *Server) Get(ctx context.Context, caller Caller, target Target) (entry *
 	if err := s.admit(ctx, caller, Get, target); err != nil {
 		return nil, err
 	}
-	if err := s.store.Barrier(ctx); err != nil {
+	if err := s.readBarrier(ctx); err != nil {
 		return nil, err
 	}
 	entry = s.store.Get(target.Kind.Name, target.Key)
@@ -130,7 +130,7 @@ func (s *Server) list(ctx context.Context, selector *Selector, options ListOptio
 
 // barrierPast takes a barrier, and refuses a version that this cluster has not reached.
 func (s *Server) barrierPast(ctx context.Context, version api.Version) error {
-	if err := s.store.Barrier(ctx); err != nil {
+	if err := s.readBarrier(ctx); err != nil {
 		return err
 	}
 	if current := s.store.Version(); version > current {

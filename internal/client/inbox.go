@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/netfault"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -111,11 +112,12 @@ func (in *inbox) receive(ctx context.Context, link *Link, request *skiffv1.Watch
 	request.DigestMs = uint32(digest.Milliseconds())
 
 	stream, err := link.Objects.Watch(watching, request)
+	receive := netfault.Lagged(watching, func() (*skiffv1.WatchResponse, error) { return stream.Recv() })
 	// Responses are held back until one completes a state that the cluster was in.
 	var held []*skiffv1.WatchResponse
 	for err == nil {
 		var response *skiffv1.WatchResponse
-		if response, err = stream.Recv(); err != nil {
+		if response, err = receive(); err != nil {
 			break
 		}
 		if held = append(held, response); response.Version == 0 {

@@ -36,6 +36,7 @@ type Process struct {
 	adminAddr   string
 	logLevel    string
 	showVersion bool
+	without     []string
 }
 
 // New declares the common flags. about opens the program's help.
@@ -47,6 +48,8 @@ func New(role api.Role, about string) *Process {
 	p.Flags.Var(&p.Timings, "timings", "which timers to use; the same on every process of a cluster")
 	p.Flags.StringVar(&p.logLevel, "log-level", "info", "debug, info, warn or error")
 	p.Flags.BoolVar(&p.showVersion, "version", false, "print the version and exit")
+	p.Flags.StringSliceVar(&p.without, "unsafe-without", nil, "safeguards to switch off")
+	_ = p.Flags.MarkHidden("unsafe-without")
 	return p
 }
 
@@ -95,7 +98,10 @@ func (p *Process) parse(args []string) error {
 		return fmt.Errorf("--log-level: %w", err)
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})).With("process", p.Name))
-	return nil
+	if len(p.without) > 0 {
+		slog.Warn("running without safeguards, so promises will be broken", "without", p.without)
+	}
+	return CheckSafeguards(p.without)
 }
 
 func (p *Process) serve(ctx context.Context, run func(context.Context) error) (err error) {

@@ -190,7 +190,11 @@ func (c *candidate) beginTenure(ctx context.Context, fence *skiffv1.Fence) {
 	tenures.Inc()
 	c.tenureCtx = c.switchTo(ctx, true, func(ctx context.Context, end context.CancelCauseFunc) {
 		defer end(errors.New("the leader's work returned"))
-		if c.cache.Reach(ctx, api.Version(fence.Epoch)) == nil {
+		takeover := api.Version(fence.Epoch)
+		if c.process.Lacks(daemon.TakeoverBarrier) {
+			takeover = 0
+		}
+		if c.cache.Reach(ctx, takeover) == nil {
 			c.lead(ctx, Tenure{Term: fence.Term, Writer: client.NewFencedWriter(ctx, c.client, c.process.Name, fence, end)})
 		}
 	})

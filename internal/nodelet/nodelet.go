@@ -18,6 +18,7 @@ package nodelet
 
 import (
 	"context"
+	"os"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +43,8 @@ type Config struct {
 	Nodes   []string
 	// Address is the admin port as the apiservers reach it.
 	Address string
+	// DataDir is where a journal is kept, if one is wanted.
+	DataDir string
 }
 
 // Nodelet hosts some nodes.
@@ -60,6 +63,8 @@ type Nodelet struct {
 	// leaving holds, by name, the pods that are gone from the cluster but still stopping.
 	leaving map[api.Key][]*pod
 	table   client.Table[*corev1.Pod]
+	// journal is nil unless one is being kept.
+	journal *os.File
 
 	// unregistered counts the nodes that have yet to be seen Ready under this process.
 	unregistered atomic.Int64
@@ -98,6 +103,7 @@ func (n *Nodelet) Run(runtime lifecycle.Runtime) error {
 	n.runtime = runtime
 	process, cluster, cache := n.config.Process, n.config.Client, n.runner.Cache
 	n.serve()
+	n.keepJournal()
 	process.Report(cluster.Report, cache.Report, n.report)
 	cache.Start(n.ctx)
 	go n.beat()

@@ -11,6 +11,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/nodelet/journal"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
 	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
@@ -35,6 +36,8 @@ type pod struct {
 	reported api.Version
 	// advances counts the passes that may have changed it.
 	advances int
+	// journalled is set while the journal has it running.
+	journalled bool
 }
 
 // podChanged runs for all of a batch of changes before any pass does. So after a restart,
@@ -71,6 +74,7 @@ func (n *Nodelet) open(obj *corev1.Pod) *pod {
 	}
 	p.Node = p.node.object
 	p.sandbox = n.runtime.Open(&p.Pod, time.Now())
+	n.noteSandbox(p, journal.Found)
 	if p.node.pods == nil {
 		p.node.pods = map[*pod]struct{}{}
 	}
@@ -136,6 +140,7 @@ func (n *Nodelet) syncPod(pass *controller.Pass) {
 		}
 	}
 	pass.Revisit = p.Advance(p.sandbox, pass.Now, n.backoff)
+	n.noteSandbox(p, journal.Started)
 	p.advances++
 	p.reported = 0
 	pass.Events = p.takeEvents()
