@@ -27,7 +27,7 @@ const bridge = "switch"
 // Attributes are those with which the LAN's process must be started. As the first of its
 // own processes, it takes slirp4netns with it however it ends.
 func Attributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWPID}
+	return &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWNS}
 }
 
 // Host is the host's network namespace, held open.
@@ -57,6 +57,13 @@ func (h Host) do(f func() error) error {
 func (l LAN) Open(ctx context.Context, host Host) error {
 	if os.Getpid() != 1 {
 		return errors.New("the network needs namespaces of its own: `skiff up --runtime containerd` starts it")
+	}
+	// netlink looks for its own thread in /proc, by the number that it has in here.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
+		return fmt.Errorf("part the mounts from the host's: %w", err)
+	}
+	if err := unix.Mount("proc", "/proc", "proc", 0, ""); err != nil {
+		return fmt.Errorf("mount /proc: %w", err)
 	}
 	here, there := &netlink.Handle{}, netns.NsHandle(host.Fd())
 	err := cmp.Or(

@@ -14,7 +14,7 @@ fi
 ip link set lo up
 # 192.0.2.1 stands for the outside: no node has a route to it but through the host.
 ip address add 192.0.2.1/32 dev lo
-resolver=$(mktemp) && echo 'nameserver 127.0.0.1' >"$resolver"
-mount --bind "$resolver" /etc/resolv.conf && rm "$resolver"
+echo 'nameserver 127.0.0.1' >"$SKIFF_TEST_IMAGES/resolv.conf"
+mount --bind "$SKIFF_TEST_IMAGES/resolv.conf" /etc/resolv.conf
 SKIFF_TEST_SEALED=1 "$@" <&0 &
 wait $!
