@@ -12,6 +12,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/config"
 	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/nodelet"
+	"github.com/skiff-k8s/skiff/internal/nodelet/cri"
 	"github.com/skiff-k8s/skiff/internal/nodelet/fake"
 	"github.com/skiff-k8s/skiff/internal/nodelet/inputs"
 )
@@ -51,9 +52,22 @@ func run(ctx context.Context, process *daemon.Process, o *options) error {
 		return err
 	}
 	n := nodelet.New(ctx, nodelet.Config{Process: process, Client: cluster, Cluster: clusterFile, Nodes: nodes, Address: o.address, DataDir: o.dataDir})
+	source := inputs.Cluster{Client: cluster}
 	switch o.runtime {
 	case "fake":
-		return n.Run(fake.New(ctx, clusterFile, inputs.Cluster{Client: cluster}))
+		return n.Run(fake.New(ctx, clusterFile, source))
+	case "containerd":
+		if len(nodes) != 1 || o.dataDir == "" {
+			return errors.New("--runtime containerd needs a --data-dir, and exactly one node in --nodes")
+		}
+		runtime, err := cri.Start(ctx, cri.Config{
+			Socket: o.socket, DataDir: o.dataDir, Node: nodes[0], Address: o.address, Capacity: clusterFile.Sized(nodes[0]),
+			Timings: process.Timings, Source: source, Listener: n,
+		})
+		if err != nil {
+			return err
+		}
+		return n.Run(runtime)
 	default:
 		return fmt.Errorf("unknown runtime %q: choose fake or containerd", o.runtime)
 	}

@@ -143,6 +143,16 @@ func (c *Cluster) Node(name string) Node {
 	return node
 }
 
+// Sized returns only the part of the named node's capacity that the file gives.
+func (c *Cluster) Sized(name string) corev1.ResourceList {
+	node := Node{Capacity: corev1.ResourceList{}, Labels: map[string]string{}}
+	node.overlay(&c.defaults)
+	for _, override := range c.overrides[name] {
+		node.overlay(override)
+	}
+	return node.Capacity
+}
+
 // overlay adds what top has to n. Where both have a thing, top's stays.
 func (n *Node) overlay(top *Node) {
 	maps.Copy(n.Capacity, top.Capacity)

@@ -87,10 +87,15 @@ func (n *Nodelet) open(obj *corev1.Pod) *pod {
 
 // adoptStrays stops what the runtime still runs for pods that were deleted while no nodelet watched.
 func (n *Nodelet) adoptStrays() {
-	for _, stray := range n.runtime.Survivors() {
-		if known := n.table.Get(api.KeyOf(stray)); known == nil || known.UID != stray.UID {
-			n.abandon(n.open(stray))
-		}
+	strays := map[types.UID]*corev1.Pod{}
+	for _, survivor := range n.runtime.Survivors() {
+		strays[survivor.UID] = survivor
+	}
+	for obj := range n.table.All() {
+		delete(strays, obj.UID)
+	}
+	for _, stray := range strays {
+		n.abandon(n.open(stray))
 	}
 }
 

@@ -4,6 +4,7 @@ package inputs
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -11,30 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/client"
 )
 
 // patience is how long a read waits for the control plane.
 const patience = 2 * time.Second
-
-// Source reads single objects from the cluster.
-type Source interface {
-	ConfigMap(context.Context, api.Key) (*corev1.ConfigMap, error)
-	Secret(context.Context, api.Key) (*corev1.Secret, error)
-}
-
-// Cluster is the Source that asks the apiservers.
-type Cluster struct{ *client.Client }
-
-// ConfigMap reads a ConfigMap.
-func (c Cluster) ConfigMap(ctx context.Context, key api.Key) (*corev1.ConfigMap, error) {
-	return client.Get(ctx, c.Client, api.ConfigMaps, key)
-}
-
-// Secret reads a Secret.
-func (c Cluster) Secret(ctx context.Context, key api.Key) (*corev1.Secret, error) {
-	return client.Get(ctx, c.Client, api.Secrets, key)
-}
 
 // Reader reads for one pod. It falls back on what it read last when the control plane
 // does not answer, so that a container can restart during an outage. It is safe for
@@ -46,7 +27,10 @@ type Reader struct {
 	earlier sync.Map
 }
 
-type reference struct{ kind, name string }
+type reference struct {
+	kind string
+	key  api.Key
+}
 
 // NewReader returns a Reader for a pod in namespace.
 func NewReader(source Source, namespace string) *Reader {
@@ -55,22 +39,38 @@ func NewReader(source Source, namespace string) *Reader {
 
 // Secret returns the named Secret.
 func (r *Reader) Secret(ctx context.Context, name string) (*corev1.Secret, error) {
-	return read(ctx, r, reference{"secret", name}, r.source.Secret)
+	return read(ctx, r, reference{"secret", api.Key{Namespace: r.namespace, Name: name}}, r.source.Secret)
 }
 
 func (r *Reader) configMap(ctx context.Context, name string) (*corev1.ConfigMap, error) {
-	return read(ctx, r, reference{"configmap", name}, r.source.ConfigMap)
+	return read(ctx, r, reference{"configmap", api.Key{Namespace: r.namespace, Name: name}}, r.source.ConfigMap)
+}
+
+// Claimed returns the volume that the named claim is bound to.
+func (r *Reader) Claimed(ctx context.Context, name string) (*corev1.PersistentVolume, error) {
+	claim, err := read(ctx, r, reference{"persistentvolumeclaim", api.Key{Namespace: r.namespace, Name: name}}, r.source.Claim)
+	if err != nil {
+		return nil, err
+	}
+	if claim.Status.Phase != corev1.ClaimBound {
+		return nil, fmt.Errorf("persistentvolumeclaim %q is not bound", name)
+	}
+	volume, err := read(ctx, r, reference{"persistentvolume", api.Key{Name: claim.Spec.VolumeName}}, r.source.Volume)
+	if err == nil && (volume.Spec.ClaimRef == nil || volume.Spec.ClaimRef.UID != claim.UID) {
+		return nil, fmt.Errorf("persistentvolume %q belongs to another claim than %q", volume.Name, name)
+	}
+	return volume, err
 }
 
 // missingError is worded as people know it from `kubectl describe pod`.
 type missingError reference
 
-func (e missingError) Error() string { return e.kind + ` "` + e.name + `" not found` }
+func (e missingError) Error() string { return e.kind + ` "` + e.key.Name + `" not found` }
 
 func read[T any](ctx context.Context, r *Reader, ref reference, get func(context.Context, api.Key) (*T, error)) (*T, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	obj, err := get(ctx, api.Key{Namespace: r.namespace, Name: ref.name})
+	obj, err := get(ctx, ref.key)
 	switch {
 	case err == nil:
 		r.earlier.Store(ref, obj)

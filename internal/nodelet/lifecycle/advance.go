@@ -55,10 +55,12 @@ func (p *Pod) heed(now time.Time, backoff Backoff) {
 
 // begin notes that a step is under way.
 func (p *Pod) begin(step Step) {
+	if step.Op == StartSandbox || step.Op == StopSandbox {
+		p.Sandbox.Phase = SandboxChanging
+		return
+	}
 	i := step.Container
 	switch c := &p.Containers[i]; step.Op {
-	case StartSandbox, StopSandbox:
-		p.Sandbox.Phase = SandboxChanging
 	case StartContainer:
 		c.Starting, c.StopBy = true, time.Time{}
 	case StopContainer:

@@ -144,7 +144,7 @@ func (d *Decision) runContainer(p *Pod, i int, now time.Time, backoff Backoff) {
 	case c.Run.Running() && c.Run.Image != spec.Image:
 		d.stop(p, i, now.Add(p.Grace()), "Container "+spec.Name+" definition changed, will be restarted")
 	case c.Run.Running() && c.Unhealthy != nil:
-		grace, why := p.Grace(), "Container "+spec.Name+" failed "+c.Unhealthy.Probe+" probe"
+		grace, why := p.Grace(), "Container "+spec.Name+" failed "+c.Unhealthy.Check
 		if c.Unhealthy.Grace != nil {
 			grace = seconds(*c.Unhealthy.Grace)
 		}

@@ -72,7 +72,7 @@ type Container struct {
 	StopBy time.Time
 	// Started and Ready are the verdicts of its startup and readiness probes.
 	Started, Ready bool
-	// Unhealthy is set when its liveness or startup probe has given up on it.
+	// Unhealthy is set when it has failed its liveness or startup probe, or its postStart hook.
 	Unhealthy *Unhealthy
 	// Setback is why it is waiting to be started.
 	Setback Setback
@@ -104,10 +104,10 @@ func (r *Run) Running() bool { return r.Exists() && r.FinishedAt.IsZero() }
 // Exited reports whether the run has ended.
 func (r *Run) Exited() bool { return !r.FinishedAt.IsZero() }
 
-// Unhealthy names the probe that a container has failed.
+// Unhealthy says why a container must be stopped.
 type Unhealthy struct {
-	// Probe is "liveness" or "startup".
-	Probe string
+	// Check is what it failed, such as "liveness probe".
+	Check string
 	// Grace, if set, replaces the pod's terminationGracePeriodSeconds.
 	Grace *int64
 }
