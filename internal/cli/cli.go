@@ -113,6 +113,7 @@ func (a *app) root() *cobra.Command {
 		a.loadCommand(),
 		a.statusCommand(),
 		a.logsCommand(),
+		a.explainPlacementCommand(),
 		a.whyCommand(),
 		a.traceCommand(),
 	)

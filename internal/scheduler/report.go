@@ -1,14 +1,14 @@
 package scheduler
 
 import (
-	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 const (
@@ -38,12 +38,9 @@ func (e *entry) needsReport() bool {
 		(e.hasNews() || e.nominated != e.Object.Status.NominatedNodeName)
 }
 
-func isPodScheduled(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled }
-
 func (e *entry) hasNews() bool {
-	return e.message != "" && !slices.ContainsFunc(e.Object.Status.Conditions, func(c corev1.PodCondition) bool {
-		return isPodScheduled(c) && c.Message == e.message
-	})
+	told := podfacts.Condition(&e.Object.Status, corev1.PodScheduled)
+	return e.message != "" && (told == nil || told.Message != e.message)
 }
 
 func (t *tenure) sendReports() {
@@ -65,7 +62,10 @@ func (t *tenure) report(e *entry) {
 	pod := &corev1.Pod{ObjectMeta: client.Identity(e.Object), Status: e.Object.Status}
 	pod.Status.NominatedNodeName = e.nominated
 	if e.hasNews() {
-		pod.Status.Conditions = withUnschedulable(e.Object, e.message)
+		podfacts.SetCondition(&pod.Status, corev1.PodCondition{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, ObservedGeneration: e.Object.Generation,
+			Reason: corev1.PodReasonUnschedulable, Message: e.message,
+		}, time.Now())
 		t.tell(client.Warning(api.Pods.Resource, pod, reasonFailed, e.message))
 	}
 	e.reportedOn = api.VersionOf(pod)
@@ -78,21 +78,4 @@ func (t *tenure) report(e *entry) {
 			})
 		}
 	})
-}
-
-func withUnschedulable(pod *corev1.Pod, message string) []corev1.PodCondition {
-	condition := corev1.PodCondition{
-		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: message,
-		LastTransitionTime: metav1.Now(), ObservedGeneration: pod.Generation,
-	}
-	conditions := slices.Clone(pod.Status.Conditions)
-	i := slices.IndexFunc(conditions, isPodScheduled)
-	if i < 0 {
-		return append(conditions, condition)
-	}
-	if conditions[i].Status == corev1.ConditionFalse {
-		condition.LastTransitionTime = conditions[i].LastTransitionTime
-	}
-	conditions[i] = condition
-	return conditions
 }

@@ -25,6 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 // Model is what placement knows of a cluster. It is not safe for concurrent use.
@@ -108,7 +109,7 @@ func (m *Model) Unbound() iter.Seq[*Pod] { return maps.Values(m.unbound) }
 // equal ones that its siblings share. It reports whether the pod is new, or asks for
 // something else than before.
 func (m *Model) SetPod(obj *corev1.Pod) (changed bool) {
-	if obj.Status.Phase == corev1.PodSucceeded || obj.Status.Phase == corev1.PodFailed {
+	if podfacts.Finished(obj) {
 		m.RemovePod(obj.UID)
 		return false
 	}

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/skiff-k8s/skiff/internal/nodefacts"
 )
 
 // Node is a node and what is on it.
@@ -53,13 +55,7 @@ func traitsOf(obj *corev1.Node) *traits {
 	if obj.Spec.Unschedulable {
 		add(corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}
-	ready := corev1.ConditionFalse
-	for _, condition := range obj.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			ready = condition.Status
-		}
-	}
-	switch ready {
+	switch nodefacts.Status(obj, corev1.NodeReady) {
 	case corev1.ConditionTrue:
 	case corev1.ConditionUnknown:
 		add(corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule})
