@@ -14,7 +14,6 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/launcher"
-	"github.com/skiff-k8s/skiff/internal/pki"
 	"github.com/skiff-k8s/skiff/internal/scheduler"
 )
 
@@ -62,21 +61,7 @@ func (a *app) explainPlacementCommand() *cobra.Command {
 
 // dial returns the administrator's gRPC client, once an apiserver has answered it.
 func (a *app) dial(ctx context.Context, cluster *launcher.Cluster) (*client.Client, error) {
-	spec, err := cluster.Spec()
-	if err != nil {
-		return nil, err
-	}
-	var config client.Config
-	for _, apiserver := range spec.Role(api.RoleAPIServer) {
-		config.APIServers = append(config.APIServers, apiserver.GRPC)
-	}
-	if err := config.Timings.Set(spec.Timings); err != nil {
-		return nil, err
-	}
-	if config.Credentials, err = pki.Load(cluster.CredentialsDir(pki.Admin)); err != nil {
-		return nil, err
-	}
-	apiservers, err := client.Dial(ctx, config)
+	apiservers, err := cluster.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}

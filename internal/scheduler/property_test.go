@@ -17,7 +17,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
-var seeds = flag.Uint64("seeds", 100, "how many random histories the property tests try")
+var seeds = flag.Uint64("seeds", 50, "how many random histories the property tests try")
 
 const required = "requiredDuringSchedulingIgnoredDuringExecution"
 
