@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -79,8 +80,9 @@ func copyServerFields(to, from metav1.Object) {
 // freeName adds a random suffix to prefix, keeping within the length of a DNS label.
 func (p *planner) freeName(prefix string) (name string) {
 	const suffix, longest, tries = 5, 63, 8
+	prefix = strings.ToValidUTF8(prefix[:min(len(prefix), longest-suffix)], "")
 	for range tries {
-		name = prefix[:min(len(prefix), longest-suffix)] + rand.String(suffix)
+		name = prefix + rand.String(suffix)
 		if p.server.store.Get(p.Kind.Name, api.Key{Namespace: p.Namespace, Name: name}) == nil {
 			break
 		}

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"fmt"
+	"unicode/utf8"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -121,6 +122,10 @@ func (w *Write) String() string {
 }
 
 func (w *Write) encode() (*skiffv1.Write, error) {
+	if !utf8.ValidString(w.Key.Namespace) || !utf8.ValidString(w.Key.Name) {
+		// gRPC would refuse the whole batch, in a way that looks like a lost reply.
+		return nil, fmt.Errorf("the name %q is not UTF-8 text", w.Key)
+	}
 	body, err := w.Patch, error(nil)
 	switch {
 	case w.Object != nil:

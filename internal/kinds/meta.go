@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,6 +56,9 @@ func validateIdentity(meta *check.Field, kind *Kind, obj api.Object) {
 	}
 	if name := obj.GetName(); name == "" {
 		meta.Child("name").Required("name or generateName is required")
+	} else if !utf8.ValidString(name) {
+		// gRPC could not carry it, and so every watch of its kind would stop at it.
+		meta.Child("name").Invalid(name, "must be UTF-8 text")
 	} else {
 		for _, why := range kind.ValidName(name, false) {
 			meta.Child("name").Invalid(name, why)

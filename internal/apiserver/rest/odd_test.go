@@ -63,3 +63,13 @@ func TestValuesOfTheWrongShapeAreNeverTheServersFault(t *testing.T) {
 		}
 	}
 }
+
+func TestNameMustBeText(t *testing.T) {
+	const roles = "/apis/rbac.authorization.k8s.io/v1/namespaces/NS/roles"
+	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role}"
+	newSession(t).run(
+		step{"PATCH " + roles + "/caf%E9?fieldManager=x" + asApply, role, 422, has("metadata.name", "must be UTF-8 text")},
+		step{"PATCH " + roles + "/caf%C3%A9?fieldManager=x" + asApply, role, 201, has("café")},
+		step{"POST " + roles, "metadata: {generateName: x" + strings.Repeat("é", 40) + "}", 201, nil},
+	)
+}

@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,7 +48,11 @@ func (d *door) Write(ctx context.Context, request *skiffv1.WriteRequest) (*skiff
 	}
 	for n, result := range d.server.Write(ctx, caller, writes...) {
 		encoded := &results[positions[n]]
-		encoded.Version, encoded.Error, encoded.Warnings = uint64(result.Version), encodeError(result.Err), result.Warnings
+		encoded.Version, encoded.Error = uint64(result.Version), encodeError(result.Err)
+		for _, warning := range result.Warnings {
+			// It may quote the object, and other bytes than UTF-8 would lose the whole reply.
+			encoded.Warnings = append(encoded.Warnings, strings.ToValidUTF8(warning, "?"))
+		}
 		if result.Entry != nil && request.Writes[positions[n]].ReturnObject {
 			encoded.Body = result.Entry.Body
 		}
