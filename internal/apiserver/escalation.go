@@ -13,8 +13,10 @@ import (
 	"github.com/skiff-k8s/skiff/internal/auth"
 )
 
-// grant is what an RBAC object gives, apart from its metadata.
+// grant is what an RBAC object gives, and to whom.
 type grant struct {
+	// Labels are a ClusterRole's: they choose the roles that its rules are added to.
+	Labels      map[string]string
 	Rules       []rbacv1.PolicyRule
 	Aggregation *rbacv1.AggregationRule
 	Role        *rbacv1.RoleRef
@@ -26,7 +28,7 @@ func grantOf(obj api.Object) grant {
 	case *rbacv1.Role:
 		return grant{Rules: obj.Rules}
 	case *rbacv1.ClusterRole:
-		return grant{Rules: obj.Rules, Aggregation: obj.AggregationRule}
+		return grant{Labels: obj.Labels, Rules: obj.Rules, Aggregation: obj.AggregationRule}
 	case *rbacv1.RoleBinding:
 		return grant{Role: &obj.RoleRef, Subjects: obj.Subjects}
 	case *rbacv1.ClusterRoleBinding:

@@ -96,7 +96,11 @@ func TestDefaultRolesAggregateAndPreventEscalation(t *testing.T) {
 
 	e.kubectl("--as=adminer", "create", "role", "modest", "--verb=get", "--resource=pods")
 	e.kubectl("--as=adminer", "create", "rolebinding", "modest", "--role=modest", "--user=friend")
+	e.kubectl("create", "clusterrole", "labeller", "--verb=get,patch", "--resource=clusterroles")
+	e.kubectl("create", "clusterrolebinding", "labeller", "--clusterrole=labeller", "--user=adminer")
+	e.kubectl("--as=adminer", "label", "clusterrole", "labeller", "team=a")
 	for _, overreach := range []string{
+		"label clusterrole cluster-admin rbac.authorization.k8s.io/aggregate-to-view=true",
 		"create role greedy --verb=get --resource=podtemplates",
 		"create rolebinding greedy --clusterrole=cluster-admin --user=adminer",
 		`patch role modest --type=json -p=[{"op":"add","path":"/rules/0/verbs/-","value":"*"}]`,
