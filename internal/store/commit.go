@@ -27,6 +27,9 @@ type pending struct {
 	outcome *Outcome
 }
 
+// size is about how many bytes the write adds to a transaction, which has its key up to three times.
+func (p *pending) size() int { return len(p.Body) + 3*len(p.etcdKey) + len(p.Provenance.GetUser()) }
+
 // call is one Commit.
 type call struct {
 	ctx        context.Context
@@ -162,7 +165,7 @@ func takeBatch(queue []*pending, most int) (batch, rest []*pending) {
 			for _, claim := range slices.Concat(write.Claim, write.Release) {
 				touched[claimPrefix+claim] = true
 			}
-			batch, size = append(batch, write), size+len(write.Body)
+			batch, size = append(batch, write), size+write.size()
 		}
 	}
 	return batch, rest

@@ -2,11 +2,14 @@ package store
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	etcderrors "go.etcd.io/etcd/server/v3/etcdserver/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 )
@@ -49,6 +52,11 @@ func (l *lane) attempt(quorum context.Context, batch []*pending) (again []*pendi
 		return nil
 	}
 	response, err := l.propose(quorum, txn)
+	if errors.Is(err, etcderrors.ErrRequestTooLarge) {
+		// It never reached Raft, and never would: trying again would hold up the lane for good.
+		finishAll(batch, apierrors.NewRequestEntityTooLargeError("the write is too large for one etcd transaction"))
+		return nil
+	}
 	if err != nil {
 		return l.settle(quorum, batch, id, before, err)
 	}

@@ -277,3 +277,16 @@ func TestWriteFailsOnceItsParentHasChanged(t *testing.T) {
 		t.Errorf("got %v, want %v", err, ErrStale)
 	}
 }
+
+func TestLongNamesDoNotWedgeALane(t *testing.T) {
+	m := startMembers(t, 1)
+	var deletions []*Write
+	for i := range 40 {
+		deletions = append(deletions, deletion(fmt.Sprint(i, strings.Repeat("x", 100_000)), 0))
+	}
+	m.commit(m.stores[0], deletions...)
+	if err := m.stores[0].Commit(m.ctx, thing(strings.Repeat("x", 6<<20), 0, ""))[0].Err; !apierrors.IsRequestEntityTooLargeError(err) {
+		t.Errorf("a write that fits in no transaction gave %v", err)
+	}
+	m.commit(m.stores[0], thing("next", 0, ""))
+}
