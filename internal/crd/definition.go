@@ -155,7 +155,8 @@ func validateDefinition(def, old *Definition) field.ErrorList {
 			problems = append(problems, field.Invalid(spec.Child("names"), def.Spec.Names.Plural, "clashes with the built-in "+builtIn.Name))
 		}
 	}
-	if def.Spec.Group == Definitions.Group {
+	// The apiserver answers these groups itself, with kinds that package kinds does not list.
+	if slices.Contains([]string{Definitions.Group, api.PodMetrics.Group, api.TokenRequests.Group, "authorization.k8s.io"}, def.Spec.Group) {
 		problems = append(problems, field.Invalid(spec.Child("group"), def.Spec.Group, "is reserved"))
 	}
 	for i, version := range def.Spec.Versions {

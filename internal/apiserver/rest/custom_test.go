@@ -138,6 +138,8 @@ func TestMistakenDefinitions(t *testing.T) {
 	s := newSession(t)
 	for _, c := range [][3]string{
 		{"name: kettles.", "name: pots.", "metadata.name"},
+		{"group: NS.example.test", "group: metrics.k8s.io", "is reserved"},
+		{"group: NS.example.test", "group: authorization.k8s.io", "is reserved"},
 		{"storage: true", "storage: false", "exactly one version marked as storage"},
 		{"cups: {type: integer,", "cups: {", "must not be empty for specified object fields"},
 		{"self.cups < 5", "self.mugs < 5", "undefined field 'mugs'"},
