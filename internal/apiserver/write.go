@@ -164,6 +164,7 @@ func (s *Server) deleteCollection(ctx context.Context, caller Caller, write *Wri
 
 // deleteEach deletes entries as the model says, a batch at a time so that others get
 // their turn. It returns the last version that it wrote, and the first failure.
+// However late it acts, it spares an object that has since taken the name of one.
 func (s *Server) deleteEach(ctx context.Context, caller Caller, model Write, entries []*store.Entry) (last api.Version, failure error) {
 	const batch = 256
 	model.Verb = Delete
@@ -171,12 +172,15 @@ func (s *Server) deleteEach(ctx context.Context, caller Caller, model Write, ent
 		var writes []*Write
 		for _, entry := range entries[:min(batch, len(entries))] {
 			write := model
-			write.Key = entry.Key
+			meta, _ := entry.Metadata() // an object that cannot be decoded has no UID to match
+			write.Key, write.IfUID = entry.Key, meta.UID
 			writes = append(writes, &write)
 		}
 		for _, result := range s.writeAdmitted(ctx, caller, writes...) {
 			last = max(last, result.Version)
-			if err := result.Err; err != nil && !apierrors.IsNotFound(err) && (failure == nil || api.IsOutcomeUnknown(err)) {
+			err := result.Err
+			gone := apierrors.IsNotFound(err) || apierrors.IsConflict(err) && model.DeleteOptions.Preconditions == nil
+			if err != nil && !gone && (failure == nil || api.IsOutcomeUnknown(err)) {
 				failure = err
 			}
 		}

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -289,4 +291,29 @@ func TestAliases(t *testing.T) {
 		step{"GET " + v2 + "/h", "", 200, has(`"averageUtilization":60`, `"averageUtilization":10`, `"averageUtilization":7`)},
 		step{"GET " + v1, "", 200, has(`"kind":"HorizontalPodAutoscalerList","apiVersion":"autoscaling/v1"`, `"targetCPUUtilizationPercentage":60`)},
 	)
+}
+
+func TestDeleteCollectionSparesWhatCameAfterItsList(t *testing.T) {
+	s := newSession(t)
+	var creating sync.WaitGroup
+	for i := range 32 {
+		creating.Go(func() {
+			for j := range 64 {
+				_ = s.open("POST "+configMaps, fmt.Sprintf("metadata: {name: m-%d-%d}", i, j)).Body.Close()
+			}
+		})
+	}
+	creating.Wait()
+	last := step{"POST " + configMaps, "metadata: {name: z}", 201, nil}
+	s.run(last)
+	deleted := make(chan *http.Response)
+	go func() { deleted <- s.open("DELETE "+configMaps, "") }()
+	s.await("GET "+configMaps+"/m-0-0", 404)
+	_ = s.open("DELETE "+configMaps+"/z", "").Body.Close()
+	s.run(last)
+	response := <-deleted
+	if _ = response.Body.Close(); response.StatusCode != 200 {
+		t.Errorf("deleting the collection gave %d", response.StatusCode)
+	}
+	s.run(step{"GET " + configMaps + "/z", "", 200, nil})
 }
