@@ -87,6 +87,7 @@ func run(ctx context.Context, process *daemon.Process, o options) error {
 		Handler:           rest.New(server, process),
 		TLSConfig:         process.Credentials.ServerTLS(tls.VerifyClientCertIfGiven),
 		ReadHeaderTimeout: 30 * time.Second,
+		ReadTimeout:       time.Minute, // of the request alone: a watch or an exec outlasts it
 		IdleTimeout:       90 * time.Second,
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}

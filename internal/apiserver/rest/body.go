@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,6 +38,8 @@ func (req *request) readBody() (body []byte, err error) {
 		body, err = io.ReadAll(io.LimitReader(req.Body, manifest.MaxBytes+1))
 	}
 	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, apierrors.NewBadRequest("the body did not arrive in time")
 	case err != nil:
 		return nil, apierrors.NewBadRequest("cannot read the body: " + err.Error())
 	case len(body) > manifest.MaxBytes:
