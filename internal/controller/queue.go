@@ -35,6 +35,7 @@ type item struct {
 	failed     bool
 	// failures counts the passes in a row in which a write failed.
 	failures int
+	warned   time.Time
 	revisit  time.Time
 	rested   time.Time
 	timer    *time.Timer

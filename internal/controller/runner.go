@@ -38,6 +38,8 @@ const (
 	passesPerTurn = 256
 	firstBackoff  = 5 * time.Millisecond
 	maxBackoff    = 5 * time.Second
+	// warnInterval is how often a key whose writes keep failing is logged.
+	warnInterval = 5 * time.Minute
 )
 
 var (
@@ -261,7 +263,8 @@ func (r *Runner) answered(it *item, step *Step, result client.Result) {
 	} else {
 		// Losing a race to another writer is everyday business, and so is a closing namespace.
 		routine := apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) || api.IsNamespaceTerminating(err)
-		if !routine && !it.failed {
+		if !routine && time.Since(it.warned) >= warnInterval {
+			it.warned = time.Now()
 			slog.Warn("write failed", "controller", it.queue.name, "write", step.String(), "error", err)
 		}
 		if !routine && step.Failure != nil {
