@@ -35,19 +35,6 @@ func ReadySince(pod *corev1.Pod) (since time.Time, ready bool) {
 	return condition.LastTransitionTime.Time, true
 }
 
-// Available reports whether the pod has been ready for minReadySeconds. If only time
-// stands in the way, later is when it will have been; otherwise later is zero.
-func Available(pod *corev1.Pod, minReadySeconds int32, now time.Time) (available bool, later time.Time) {
-	since, ready := ReadySince(pod)
-	if !ready || minReadySeconds == 0 {
-		return ready, time.Time{}
-	}
-	if at := since.Add(time.Duration(minReadySeconds) * time.Second); at.After(now) {
-		return false, at
-	}
-	return true, time.Time{}
-}
-
 // Condition returns the condition of that type, or nil.
 func Condition(status *corev1.PodStatus, kind corev1.PodConditionType) *corev1.PodCondition {
 	for i := range status.Conditions {

@@ -82,3 +82,17 @@ func TestLull(t *testing.T) {
 		t.Error("a settled key is remembered")
 	}
 }
+
+func TestProbationEndsAfterMinReadySeconds(t *testing.T) {
+	ready := Readiness{Ready: true, Since: 1000}
+	early := NewProbation(5, time.Unix(1004, 0))
+	if early.Available(Readiness{}) || early.Available(ready) {
+		t.Error("available while not ready, or after 4 of 5 seconds")
+	}
+	if at, waiting := early.Next(); !waiting || at.Unix() != 1005 {
+		t.Errorf("the next turns available at %v, %v", at, waiting)
+	}
+	if !NewProbation(5, time.Unix(1005, 0)).Available(ready) {
+		t.Error("not available after 5 of 5 seconds")
+	}
+}

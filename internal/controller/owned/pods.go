@@ -79,11 +79,11 @@ func (c *Census) Add(pass *controller.Pass, pod *corev1.Pod, minReadySeconds int
 		return
 	}
 	c.Active++
-	switch available, later := podfacts.Available(pod, minReadySeconds, pass.Now); {
-	case available:
+	probation := NewProbation(minReadySeconds, pass.Now)
+	if probation.Available(ReadinessOf(pod)) {
 		c.Ready++
 		c.Available++
-	case !later.IsZero():
+	} else if later, waiting := probation.Next(); waiting {
 		c.Ready++
 		pass.RevisitAt(later)
 	}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/skiff-k8s/skiff/internal/controller/owned"
 	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
@@ -75,10 +76,10 @@ func compareCandidates(a, b candidate) int {
 }
 
 func stageOf(pod *corev1.Pod, minReadySeconds int32, now time.Time) stage {
-	switch isAvailable, later := podfacts.Available(pod, minReadySeconds, now); {
-	case isAvailable:
+	switch readiness := owned.ReadinessOf(pod); {
+	case owned.NewProbation(minReadySeconds, now).Available(readiness):
 		return available
-	case !later.IsZero():
+	case readiness.Ready:
 		return ready
 	case pod.Spec.NodeName == "":
 		return unscheduled
