@@ -61,7 +61,7 @@ func serve(dir string) (stop func()) {
 	_ = free.Close()
 	st := check(store.Open(store.Config{
 		Name: process.Name, DataDir: filepath.Join(dir, "data"), PeerAddress: peer, Members: map[string]string{process.Name: peer},
-		ClusterID: dir, PKIDir: process.Credentials.Dir, Timings: process.Timings,
+		ClientAddress: peer, ClusterID: dir, PKIDir: process.Credentials.Dir, Timings: process.Timings,
 	}))
 	server := apiserver.New(process, st)
 	process.Report(server.Report)
