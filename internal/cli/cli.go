@@ -125,6 +125,7 @@ func (a *app) root() *cobra.Command {
 		a.thawCommand(),
 		a.isolateCommand(),
 		a.healCommand(),
+		a.chaosCommand(),
 	)
 	group("Look after it",
 		a.memberCommand(),

@@ -99,14 +99,23 @@ func Read(path string) ([]byte, error) {
 
 // Parse reads a cluster file's content. It refuses fields that it does not know.
 func Parse(content []byte) (*Cluster, error) {
+	file, err := DecodeYAML[clusterFile](content)
+	if err != nil {
+		return nil, err
+	}
+	return file.check()
+}
+
+// DecodeYAML reads the one document of a file that a person wrote, or nil if it is empty.
+func DecodeYAML[T any](content []byte) (*T, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	decoder.KnownFields(true)
-	var only *clusterFile
+	var only *T
 	for {
-		var document *clusterFile
+		var document *T
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			return only.check()
+			return only, nil
 		case err != nil:
 			return nil, plainError(err)
 		case document != nil && only != nil:

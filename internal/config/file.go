@@ -69,7 +69,8 @@ func plainError(err error) error {
 	text := strings.Join(mismatch.Errors, "; ")
 	text = regexp.MustCompile(`field (\S+) not found in type [\w.]+`).ReplaceAllString(text, `unknown field "$1"`)
 	text = regexp.MustCompile(`cannot unmarshal ([^;]*) into \[\][\w.]+`).ReplaceAllString(text, `expected a list, found $1`)
-	text = regexp.MustCompile(`cannot unmarshal ([^;]*) into (config|map)[\w.\[\]]+`).ReplaceAllString(text, `expected keys and values, found $1`)
+	text = regexp.MustCompile(`cannot unmarshal ([^;]*) into (config|chaos|map)[\w.\[\]]+`).ReplaceAllString(text, `expected keys and values, found $1`)
+	text = regexp.MustCompile(`cannot unmarshal ([^;]*) into time.Duration`).ReplaceAllString(text, `expected a duration such as 2s or 500ms, found $1`)
 	return errors.New(text)
 }
 

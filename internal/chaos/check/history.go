@@ -146,7 +146,7 @@ type Fault struct {
 }
 
 func (f Fault) String() string {
-	return strings.TrimSpace(fmt.Sprint(f.Verb, " ", strings.Join(f.Victims, ", "), " ", f.Detail))
+	return strings.Join(strings.Fields(fmt.Sprint(f.Verb, " ", strings.Join(f.Victims, ", "), " ", f.Detail)), " ")
 }
 
 func (f Fault) hits(roles ...api.Role) bool {
