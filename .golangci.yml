@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [compose, containerd]
+  build-tags: [compose, containerd, hosts]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, revive, unconvert]

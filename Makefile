@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags '-s -w'
 
-.PHONY: bench build up down test test-walkthroughs test-containerd test-compose lint generate clean
+.PHONY: bench build up down test test-walkthroughs test-containerd test-compose test-hosts lint generate clean
 
 build: ## Put all five programs in bin/
 	$(BUILD) -o bin/ ./cmd/...
@@ -28,6 +28,9 @@ test-compose: ## Break the cluster of docker-compose.yaml; needs Docker
 	go test -trimpath -tags compose -c -o bin/compose.test ./test/compose
 	cd test/compose && ./with-docker.sh ../../bin/compose.test -test.v -test.timeout 30m
 
+test-hosts: build ## Spread a cluster over network namespaces, and cut it apart; needs root, ip and nft
+	SKIFF_BIN=$(CURDIR)/bin go test -trimpath -tags hosts -count 1 -v ./test/hosts
+
 SCENARIOS ?= boot heal writes burst spread kill freeze store-kill
 
 bench: build ## Measure skiff; with PEER_BIN set, beside upstream Kubernetes
@@ -39,7 +42,7 @@ comma := ,
 LINT = $(shell go tool -modfile=tools/lint.mod -n golangci-lint)
 
 lint:
-	go vet -tags compose,containerd ./...
+	go vet -tags compose,containerd,hosts ./...
 	$(LINT) run ./...
 	cd examples/operator && go vet ./... && $(LINT) run ./...
 

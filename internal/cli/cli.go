@@ -132,6 +132,11 @@ func (a *app) root() *cobra.Command {
 		a.snapshotCommand(),
 	)
 	root.AddCommand(a.boxCommand(), a.containedCommand(), a.networkCommand())
+	group("Spread it over hosts",
+		a.tokenCommand(),
+		a.joinCommand(),
+		a.runCommand(),
+	)
 	root.AddCommand(a.gatewayCommand(), a.provisionCommand(), a.probeCommand(), a.resolveCommand())
 	return root
 }

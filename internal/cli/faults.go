@@ -121,13 +121,16 @@ func (a *app) inject(ctx context.Context, cluster *launcher.Cluster, f fault, ta
 	return nil
 }
 
-// onHost fails for a Compose cluster, giving the command that does the job there.
+// onHost fails for a Compose cluster, giving the command that does the job there, and for processes of another host.
 func onHost(cluster *launcher.Cluster, verb string, names []string) error {
 	spec, err := cluster.Spec()
-	if err == nil && spec.Compose {
-		err = fmt.Errorf("one container cannot reach into another. On the host, run: docker compose %s %s", verb, strings.Join(names, " "))
+	if err != nil {
+		return err
 	}
-	return err
+	if spec.Compose {
+		return fmt.Errorf("one container cannot reach into another. On the host, run: docker compose %s %s", verb, strings.Join(names, " "))
+	}
+	return spec.RequireLocal(names...)
 }
 
 func needsTarget(cmd *cobra.Command, args []string) error {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -36,6 +37,7 @@ It merges the context skiff-NAME into your kubeconfig, and selects it.`,
 	flags.StringVar(&options.Runtime, "runtime", "", "what runs pods: "+strings.Join(launcher.Runtimes, " or ")+" (default fake)")
 	flags.StringVar(&options.Timings, "timings", "", "lab, to see failures noticed in seconds, or kubernetes, for upstream's timers (default lab)")
 	flags.StringVar(&configPath, "config", "", "a YAML file with the nodes' sizes, labels, taints and images")
+	flags.StringVar(&options.Listen, "listen", "", "an IP address of this host, so that others can join (default loopback only)")
 	flags.DurationVar(&launch.Timeout, "timeout", launcher.DefaultTimeout, "how long to wait for the cluster")
 	cmd.RunE = a.onCluster(func(ctx context.Context, cluster *launcher.Cluster, _ []string) (err error) {
 		for _, name := range []string{"nodes", "members", "timeout"} {
@@ -65,6 +67,9 @@ func (a *app) up(ctx context.Context, cluster *launcher.Cluster, options launche
 		return err
 	}
 	fmt.Fprintf(a.out, "Cluster %q is ready, after %.2f s.\n", cluster.Name, time.Since(began).Seconds())
+	if _, err := os.Stat(cluster.KubeconfigPath()); err != nil {
+		return nil // A host that has joined has none.
+	}
 	if launch.Kubeconfig != "" {
 		fmt.Fprintf(a.out, "Context %s is selected in %s.\n", kubeconfig.Context(cluster.Name), launch.Kubeconfig)
 	}

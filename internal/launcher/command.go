@@ -38,6 +38,9 @@ func (c *Cluster) program(role api.Role) (string, error) {
 
 // command is how a process is run.
 func (c *Cluster) command(spec *Spec, p Process) (*exec.Cmd, error) {
+	if err := spec.RequireLocal(p.Name); err != nil {
+		return nil, err
+	}
 	program, err := c.program(p.Role)
 	if err != nil {
 		return nil, err

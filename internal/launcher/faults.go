@@ -122,7 +122,8 @@ func (c *Cluster) Start(ctx context.Context, names ...string) (statuses []Proces
 
 func (c *Cluster) majorityRuns(spec *Spec) bool {
 	members := spec.Role(api.RoleAPIServer)
-	return len(c.inState(members, Running)) > len(members)/2
+	elsewhere := len(members) - len(spec.local(members)) // For all that is known here, those run.
+	return len(c.inState(members, Running))+elsewhere > len(members)/2
 }
 
 // inState returns those of the processes that are in that state.

@@ -25,12 +25,12 @@ func (c *Cluster) surveyMembers(ctx context.Context, spec *Spec) []ProcessStatus
 // AddMember gives a running cluster another apiserver, and returns its name once it has
 // caught up and votes. If that fails, it is removed again.
 func (c *Cluster) AddMember(ctx context.Context) (name string, err error) {
-	err = c.locked(ctx, func(spec *Spec) error {
+	err = c.steering(ctx, func(spec *Spec) error {
 		member, err := c.admitMember(ctx, spec, Process{})
 		if err != nil {
 			return err
 		}
-		if name, err = member.Name, c.startLearner(ctx, spec, member); err != nil {
+		if name, err = member.Name, c.startFresh(ctx, spec, member); err != nil {
 			return errors.Join(err, c.dropMember(context.WithoutCancel(ctx), spec, member))
 		}
 		return c.refreshKubeconfigs(spec)
@@ -67,7 +67,7 @@ func (c *Cluster) admitMember(ctx context.Context, spec *Spec, member Process) (
 
 // RemoveMember takes an apiserver out of the cluster for good, with its data.
 func (c *Cluster) RemoveMember(ctx context.Context, name string) error {
-	return c.locked(ctx, func(spec *Spec) error {
+	return c.steering(ctx, func(spec *Spec) error {
 		member, err := c.spareMember(ctx, spec, name)
 		if err != nil {
 			return err
@@ -79,7 +79,10 @@ func (c *Cluster) RemoveMember(ctx context.Context, name string) error {
 // ReplaceMember starts an apiserver afresh, under its name and addresses, but as a new
 // member that nobody expects to remember anything. If it is cut short, it can be run again.
 func (c *Cluster) ReplaceMember(ctx context.Context, name string) error {
-	return c.locked(ctx, func(spec *Spec) error {
+	return c.steering(ctx, func(spec *Spec) error {
+		if p, _ := spec.Process(name); spec.remote(p) {
+			return fmt.Errorf("%s is on the host %s: use `skiff member remove %[1]s`, then `skiff token --role apiserver` for it to join again", name, p.Host)
+		}
 		member, err := c.spareMember(ctx, spec, name)
 		if err != nil {
 			return err
@@ -95,7 +98,7 @@ func (c *Cluster) ReplaceMember(ctx context.Context, name string) error {
 		if err := c.changeMember(ctx, spec, http.MethodPut, member); err != nil {
 			return err
 		}
-		return c.startLearner(ctx, spec, member)
+		return c.startFresh(ctx, spec, member)
 	})
 }
 
@@ -127,10 +130,11 @@ func checkSpare(members []ProcessStatus, name string) error {
 		return fmt.Errorf("%s is not one of the cluster's apiservers", name)
 	case len(others) == 0:
 		return fmt.Errorf("%s is the only member: add another first, or if its data is lost, use `skiff snapshot restore`", name)
-	case quorumOf(members).Held && !left.Held:
-		return fmt.Errorf("without %s only %d of %d members would be ready, which is no quorum: mend or remove those that are down first", name, left.Ready, left.Members)
+	case !left.Held:
+		return fmt.Errorf("without %s only %d of %d members would be ready, which is no quorum: "+
+			"start or remove those that are down first, or if a majority is lost for good, use `skiff snapshot restore`", name, left.Ready, left.Members)
 	}
-	return needQuorum(members)
+	return nil
 }
 
 // changeMember has one of the other members add or remove one.
@@ -185,8 +189,8 @@ func (c *Cluster) dropMember(ctx context.Context, spec *Spec, member Process) er
 	return errors.Join(c.save(spec), os.RemoveAll(c.CredentialsDir(member.Name)), c.refreshKubeconfigs(spec))
 }
 
-// startLearner starts a member that Raft has room for, and waits until it votes.
-func (c *Cluster) startLearner(ctx context.Context, spec *Spec, member Process) error {
+// startFresh starts a process that the cluster has made room for, and waits until it is ready.
+func (c *Cluster) startFresh(ctx context.Context, spec *Spec, member Process) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, DefaultTimeout, fmt.Errorf("gave up after %s", DefaultTimeout))
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
@@ -194,7 +198,11 @@ func (c *Cluster) startLearner(ctx context.Context, spec *Spec, member Process) 
 	if err := c.spawn(spec, member, fail); err != nil {
 		return err
 	}
-	return poll(ctx, func() (bool, error) { return c.survey(ctx, spec, []Process{member}, statusPatience)[0].Ready, nil })
+	return c.awaitProcess(ctx, spec, member)
+}
+
+func (c *Cluster) awaitProcess(ctx context.Context, spec *Spec, p Process) error {
+	return poll(ctx, func() (bool, error) { return c.survey(ctx, spec, []Process{p}, 5*time.Second)[0].Ready, nil })
 }
 
 // refreshKubeconfigs gives each kubeconfig that has the cluster a context for each present member.

@@ -68,7 +68,11 @@ func (s *Spec) addNodes(count int) ([]Process, error) {
 // and takes up their pods. TestNodesAreAddedAndRemoved guards this.
 func (c *Cluster) RemoveNodes(ctx context.Context, nodes ...string) error {
 	var restart []string
-	err := c.locked(ctx, func(spec *Spec) error {
+	err := c.steering(ctx, func(spec *Spec) error {
+		hosts := slices.DeleteFunc(spec.Role(api.RoleNodelet), func(p Process) bool { return !slices.Contains(nodes, p.Nodes) })
+		if err := c.requireSilent(ctx, spec, hosts); err != nil {
+			return err
+		}
 		emptied, shrunk, err := spec.removeNodes(nodes)
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strconv"
 	"syscall"
 )
 
@@ -110,22 +111,33 @@ func (s *Spec) assignPorts() error {
 	if err := s.placeNodelets(); err != nil {
 		return err
 	}
-	used := map[string]bool{}
-	var empty []*string
 	for i := range s.Processes {
-		for _, address := range s.Processes[i].addresses() {
-			if used[*address] = true; *address == "" {
-				empty = append(empty, address)
+		p := &s.Processes[i]
+		if err := s.fillAddresses(p, s.listenIP(p.Role), s.Ports); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fillAddresses gives each empty address of a process an unused port of a block, at an IP address.
+func (s *Spec) fillAddresses(p *Process, ip string, block int) error {
+	used := map[string]bool{}
+	for _, other := range s.Processes {
+		for _, address := range other.addresses() {
+			used[*address] = true
+		}
+	}
+	port := block
+	for _, address := range p.addresses() {
+		for *address == "" {
+			if port++; port == block+blockSize {
+				return fmt.Errorf("the cluster has used up its %d ports", blockSize)
+			}
+			if next := net.JoinHostPort(ip, strconv.Itoa(port)); !used[next] {
+				*address = next
 			}
 		}
-	}
-	for port := s.Ports + 1; port < s.Ports+blockSize && len(empty) > 0; port++ {
-		if address := loopback(port).String(); !used[address] {
-			*empty[0], empty = address, empty[1:]
-		}
-	}
-	if len(empty) > 0 {
-		return fmt.Errorf("the cluster has used up its %d ports", blockSize)
 	}
 	return nil
 }

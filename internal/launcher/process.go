@@ -116,14 +116,18 @@ func (c *Cluster) launch(name string, cmd *exec.Cmd, exited func(error)) error {
 
 // record notes a run that has just begun. wait says how it ended.
 func (c *Cluster) record(name string, run incarnation, wait func() string, exited func(error)) error {
-	run.Birth, _ = inspect(run.PID)
-	record, _ := json.Marshal(run)
-	err := errors.Join(os.MkdirAll(c.runDir(), 0o700), os.WriteFile(c.runPath(name), record, 0o600))
+	err := c.saveRun(name, &run)
 	if err != nil {
 		_ = run.signal(syscall.SIGKILL) // Nobody could find it again.
 	}
 	go func() { exited(c.withLog(name, fmt.Errorf("%s stopped (%s)", name, wait()))) }()
 	return err
+}
+
+func (c *Cluster) saveRun(name string, run *incarnation) error {
+	run.Birth, _ = inspect(run.PID)
+	record, _ := json.Marshal(run)
+	return errors.Join(os.MkdirAll(c.runDir(), 0o700), os.WriteFile(c.runPath(name), record, 0o600))
 }
 
 // signalAll sends the signals to all the named processes at once, then waits until each

@@ -25,6 +25,9 @@ func (c *Cluster) SaveSnapshot(ctx context.Context, path, from string) (header s
 	if err != nil {
 		return header, err
 	}
+	if spec.joined() {
+		return header, errJoinedHost
+	}
 	if info, err := os.Stat(path); err == nil {
 		if _, err := snapshot.Read(path, io.Discard); !info.Mode().IsRegular() || err != nil && info.Size() > 0 {
 			return header, fmt.Errorf("%s exists, and is not a snapshot to replace: choose another name", path)
@@ -85,11 +88,14 @@ func (c *Cluster) Restore(ctx context.Context, path string, foreign bool, launch
 	if path, err = filepath.Abs(path); err != nil {
 		return header, err
 	}
-	err = c.locked(ctx, func(spec *Spec) error {
+	err = c.steering(ctx, func(spec *Spec) error {
 		if header, err = c.checkSnapshot(path, foreign); err != nil {
 			return err
 		}
 		spec.ID, spec.Restored = strings.ToLower(rand.Text()), snapshot.NextRevision(header.Revision, spec.Restored)
+		if err := c.dropRemoteMembers(ctx, spec, launch); err != nil {
+			return err
+		}
 		members := spec.Role(api.RoleAPIServer)
 		staging := filepath.Join(c.Dir, "restoring")
 		defer os.RemoveAll(staging)
@@ -104,12 +110,31 @@ func (c *Cluster) Restore(ctx context.Context, path string, foreign bool, launch
 		if err := c.save(spec); err != nil {
 			return err
 		}
-		return c.swapIn(namesOf(members), staging)
+		return errors.Join(c.swapIn(namesOf(members), staging), c.refreshKubeconfigs(spec))
 	})
 	if err != nil {
 		return header, err
 	}
 	return header, c.Up(ctx, Options{}, launch)
+}
+
+// dropRemoteMembers leaves this host's members to found the restored store alone.
+func (c *Cluster) dropRemoteMembers(ctx context.Context, spec *Spec, launch Launch) error {
+	members := spec.Role(api.RoleAPIServer)
+	if len(spec.local(members)) == 0 {
+		return errors.New("no member runs on this host: restore into a new cluster, with --foreign")
+	}
+	if err := c.requireSilent(ctx, spec, members); err != nil {
+		return err
+	}
+	spec.Processes = slices.DeleteFunc(spec.Processes, func(p Process) bool {
+		dropped := p.Role == api.RoleAPIServer && spec.remote(p)
+		if dropped {
+			launch.report(true, "%s is left out: do not start it again, but have %s join anew", p.Name, p.Host)
+		}
+		return dropped
+	})
+	return nil
 }
 
 func (c *Cluster) checkSnapshot(path string, foreign bool) (snapshot.Header, error) {

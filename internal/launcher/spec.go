@@ -49,6 +49,10 @@ type Spec struct {
 	Runtime string `json:"runtime"`
 	// Compose is set if Docker Compose, not the launcher, runs the processes.
 	Compose bool `json:"compose,omitempty"`
+	// Listen is the first host's IP address, if the cluster takes others.
+	Listen string `json:"listen,omitempty"`
+	// Host is this host's IP address, if it has joined the cluster of another.
+	Host string `json:"host,omitempty"`
 	// Ports is the first of the block of ports that the cluster owns.
 	Ports int `json:"ports,omitempty"`
 	// LastNode and LastNodelet are the highest numbers that any have had.
@@ -74,6 +78,8 @@ type Process struct {
 	Published string `json:"published,omitempty"`
 	GRPC      string `json:"grpc,omitempty"`
 	Peer      string `json:"peer,omitempty"`
+	// Host is the IP address of the joined host that it runs on. It is empty for the first host.
+	Host string `json:"host,omitempty"`
 	// Joined is set on an apiserver that was added to the running cluster.
 	Joined bool `json:"joined,omitempty"`
 	// Nodes are those that a nodelet hosts, as config.ParseNodes reads them.
@@ -145,6 +151,8 @@ type Options struct {
 	Replicas int
 	Runtime  string
 	Timings  string
+	// Listen is an IP address of this host, at which apiservers and nodelets listen instead of loopback.
+	Listen string
 	// Config is the content of a cluster file.
 	Config []byte
 	// Without leaves out every process of these roles.
@@ -154,6 +162,14 @@ type Options struct {
 }
 
 func (o Options) check() error {
+	if o.Listen != "" {
+		if cmp.Or(o.Runtime, RuntimeFake) != RuntimeFake {
+			return fmt.Errorf("--listen needs fake nodes: the network of --runtime %s does not reach other hosts", o.Runtime)
+		}
+		if err := checkListen(o.Listen); err != nil {
+			return err
+		}
+	}
 	for _, role := range o.Without {
 		if role == api.RoleAPIServer || !slices.Contains(Roles, role) {
 			return fmt.Errorf("%q is not a role that a cluster can do without", role)
@@ -175,7 +191,7 @@ func (o Options) check() error {
 // plan lays out a new cluster, without addresses.
 func plan(o Options) *Spec {
 	spec := &Spec{
-		Format: specFormat, ID: strings.ToLower(rand.Text()), Flags: o.Flags,
+		Format: specFormat, ID: strings.ToLower(rand.Text()), Flags: o.Flags, Listen: o.Listen,
 		Timings: cmp.Or(o.Timings, timings.Lab.Name), Runtime: cmp.Or(o.Runtime, RuntimeFake),
 	}
 	replicate := func(role api.Role, count int) {

@@ -125,7 +125,7 @@ func (c *Cluster) ask(ctx context.Context, spec *Spec, p Process) ProcessStatus 
 	if p.REST != "" {
 		status.Endpoint = "https://" + p.REST
 	}
-	if !spec.Compose {
+	if !spec.Compose && !spec.remote(p) {
 		run := c.incarnation(p.Name)
 		if status.State = run.state(); status.State != Stopped {
 			status.PID = run.PID
@@ -133,6 +133,9 @@ func (c *Cluster) ask(ctx context.Context, spec *Spec, p Process) ProcessStatus 
 		if status.State != Running {
 			return status
 		}
+	}
+	if spec.joined() {
+		return c.askOpenly(ctx, spec, p, status)
 	}
 	client, err := c.Admin(p)
 	if err != nil {
@@ -149,7 +152,7 @@ func (c *Cluster) ask(ctx context.Context, spec *Spec, p Process) ProcessStatus 
 		return status
 	}
 	status.NotReady = "does not answer"
-	if spec.Compose {
+	if spec.Compose || spec.remote(p) {
 		status.State = containerState(ctx, p)
 	} else if !errors.Is(err, context.DeadlineExceeded) {
 		status.NotReady += ": " + err.Error()
@@ -177,7 +180,7 @@ func (c *Cluster) client(name, address string) (*daemon.Client, error) {
 	return c.clients[key], nil
 }
 
-// containerState tells why a container is silent: a paused one's kernel still accepts connections.
+// containerState tells why a container, or a process on another host, is silent: a paused one's kernel still accepts connections.
 func containerState(ctx context.Context, p Process) State {
 	dialer := net.Dialer{Timeout: 100 * time.Millisecond}
 	conn, err := dialer.DialContext(context.WithoutCancel(ctx), "tcp", p.Admin)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"time"
@@ -131,11 +132,16 @@ func (c *Cluster) resume(spec *Spec, o Options) error {
 		return differs(fmt.Sprint("--nodes ", nodes), "change that with `skiff node add` or `skiff node remove`, or delete it first")
 	case o.Members != 0 && o.Members != members:
 		return differs(fmt.Sprint("--members ", members), "change that with `skiff member add` or `skiff member remove`, or delete it first")
+	case o.Listen != "" && o.Listen != cmp.Or(spec.Host, spec.Listen):
+		return differs("its address "+cmp.Or(spec.Host, spec.Listen, "on loopback"), startOver)
 	case o.Runtime != "" && o.Runtime != spec.Runtime:
 		return differs("--runtime "+spec.Runtime, startOver)
 	case o.Config != nil && !bytes.Equal(o.Config, kept):
 		return differs("another --config", startOver)
 	case o.Timings != "" && o.Timings != spec.Timings:
+		if len(spec.local(spec.Processes)) < len(spec.Processes) {
+			return differs("--timings "+spec.Timings, "its other hosts would keep those")
+		}
 		if len(c.inState(spec.Processes, Stopped)) < len(spec.Processes) {
 			return differs("--timings "+spec.Timings, "all its processes must use the same, so take it down first")
 		}
@@ -145,9 +151,12 @@ func (c *Cluster) resume(spec *Spec, o Options) error {
 }
 
 func (c *Cluster) provision(spec *Spec) error {
+	if spec.joined() {
+		return errJoinedHost
+	}
 	processes := make([]pki.Process, len(spec.Processes))
 	for i, p := range spec.Processes {
-		processes[i] = pki.Process{Name: p.Name, Role: p.Role}
+		processes[i] = pki.Process{Name: p.Name, Role: p.Role, IP: net.ParseIP(cmp.Or(p.Host, spec.Listen))}
 	}
 	_, err := pki.Provision(c.PKIDir(), processes...)
 	return err
@@ -155,14 +164,14 @@ func (c *Cluster) provision(spec *Spec) error {
 
 // bringUp starts all stopped processes at once: each waits for what it needs by itself.
 func (c *Cluster) bringUp(ctx context.Context, spec *Spec, launch Launch) (err error) {
-	stopped := c.inState(spec.Processes, Stopped)
+	stopped := c.inState(spec.local(spec.Processes), Stopped)
 	for _, p := range stopped {
 		_, err := c.program(p.Role)
 		if err = cmp.Or(err, checkPorts(p)); err != nil {
 			return err
 		}
 	}
-	if err := c.provision(spec); err != nil {
+	if err := c.provision(spec); err != nil && !spec.joined() {
 		return err
 	}
 	ctx, fail := context.WithCancelCause(ctx)
@@ -187,16 +196,16 @@ func (c *Cluster) bringUp(ctx context.Context, spec *Spec, launch Launch) (err e
 			return err
 		}
 	}
-	if err := c.mergeKubeconfig(spec, c.KubeconfigPath()); err != nil {
+	if err := c.mergeKubeconfig(spec, c.KubeconfigPath()); err != nil && !spec.joined() {
 		return err
 	}
 	// Asking one role at a time leaves the CPU to the processes that are starting.
 	for _, role := range Roles {
-		if err := c.awaitReady(ctx, spec, spec.Role(role), launch); err != nil {
+		if err := c.awaitReady(ctx, spec, spec.local(spec.Role(role)), launch); err != nil {
 			return err
 		}
 	}
-	if launch.Kubeconfig == "" {
+	if launch.Kubeconfig == "" || spec.joined() {
 		return nil
 	}
 	return c.mergeKubeconfig(spec, launch.Kubeconfig)
@@ -223,7 +232,8 @@ func (c *Cluster) awaitReady(ctx context.Context, spec *Spec, processes []Proces
 			return false, nil
 		}
 		_, led := leaderOf(statuses, role)
-		return led || !Elects(role), nil
+		// An apiserver is ready only with a leader, which may be on another host.
+		return led || !Elects(role) || role == api.RoleAPIServer && len(processes) < len(spec.Role(role)), nil
 	})
 	switch timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded); {
 	case err == nil:
@@ -253,6 +263,9 @@ func outcome(processes []Process, statuses []ProcessStatus) string {
 	case api.RoleGateway:
 		return "gateway at " + statuses[0].Endpoint
 	}
+	if leader.Name == "" {
+		return Count(len(processes), string(role)) + " ready on this host"
+	}
 	return Count(len(processes), string(role)) + ", led by " + leader.Name
 }
 
@@ -274,6 +287,9 @@ func (c *Cluster) Kubeconfig() (kubeconfig.Cluster, error) {
 }
 
 func (c *Cluster) kubeconfig(spec *Spec, address func(Process) string) (kubeconfig.Cluster, error) {
+	if spec.joined() {
+		return kubeconfig.Cluster{}, errJoinedHost
+	}
 	servers := []kubeconfig.Server{{Address: address(spec.Front())}}
 	for _, member := range spec.Role(api.RoleAPIServer) {
 		servers = append(servers, kubeconfig.Server{Name: member.Name, Address: address(member)})

@@ -24,6 +24,8 @@ const authorityFolder = "authority"
 type Process struct {
 	Name string
 	Role api.Role
+	// IP, if set, is a further address at which an apiserver is reached.
+	IP net.IP
 }
 
 // Issuer makes the credentials of one cluster.
@@ -89,6 +91,9 @@ func (i *Issuer) process(p Process) error {
 	own.DNSNames = append(own.DNSNames, APIServerName, "kubernetes.default", "kubernetes.default.svc",
 		"kubernetes.default.svc.cluster.local", "localhost", string(api.RoleGateway))
 	own.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback, net.IPv4(10, 96, 0, 1)}
+	if p.IP != nil {
+		own.IPAddresses = append(own.IPAddresses, p.IP)
+	}
 	peer := processTemplate(p)
 	peer.DNSNames = append(peer.DNSNames, APIServerName, "localhost")
 	peer.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback}

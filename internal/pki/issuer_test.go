@@ -12,7 +12,7 @@ import (
 
 func provision(t *testing.T, dir string) (apiserver, nodelet *Credentials) {
 	t.Helper()
-	issuer, err := Provision(dir, Process{"apiserver-1", api.RoleAPIServer}, Process{"nodelet-1", api.RoleNodelet})
+	issuer, err := Provision(dir, Process{Name: "apiserver-1", Role: api.RoleAPIServer}, Process{Name: "nodelet-1", Role: api.RoleNodelet})
 	if err == nil {
 		apiserver, err = Load(issuer.Dir("apiserver-1"))
 	}
