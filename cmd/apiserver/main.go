@@ -44,7 +44,7 @@ func main() {
 	process.Flags.BoolVar(&o.store.Join, "join", false, "join a running cluster that has made room for this member; --members then lists all")
 	process.Flags.BoolVar(&o.store.HasRun, "has-run", false, "this member has run before: refuse to start if its data is gone")
 	process.Flags.Int64Var(&o.store.Quota, "quota-bytes", store.DefaultQuota, "refuse new objects once the objects take this much")
-	process.Flags.Int64Var(&o.store.DiskReserve, "disk-reserve-bytes", store.DefaultDiskReserve, "refuse new objects while the disk has less than this free")
+	process.Flags.Int64Var(&o.store.DiskReserve, "disk-reserve-bytes", store.DefaultDiskReserve, "refuse new objects unless the disk has this much free for each member, and room to copy their data")
 	process.Flags.StringVar(&o.snapshot, "restore", "", "fill the empty --data-dir from this snapshot, and exit")
 	process.Flags.Int64Var(&o.revision, "restore-revision", 0, "with --restore: the first revision, beyond any that clients have seen, and the same on all members")
 	os.Exit(process.Main(os.Args[1:], func(ctx context.Context) error { return run(ctx, process, o) }))

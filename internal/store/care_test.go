@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -38,9 +37,9 @@ func TestFolderOfFormat1Opens(t *testing.T) {
 
 func TestFullDiskRefusesOnlyGrowth(t *testing.T) {
 	m := startMembers(t, 1)
-	versions := m.commit(m.stores[0], thing("a", 0, "x"), thing("b", 0, "x"), thing("c", 0, "x"))
+	versions := m.commit(m.stores[0], thing("a", 0, "x"), thing("b", 0, "x"), thing("c", 0, "x"), thing("filler", 0, strings.Repeat("x", foundingBytes)))
 	m.stop(0)
-	m.configs[0].DiskReserve = math.MaxInt64
+	m.configs[0].DiskReserve = 1 << 50
 	s := m.start(0)
 	m.awaitCurrent(s)
 	lease := thing("lease", 0, "x")

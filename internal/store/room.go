@@ -14,8 +14,10 @@ import (
 const (
 	// DefaultQuota is how many bytes the objects may take.
 	DefaultQuota = 4 << 30
-	// DefaultDiskReserve has room for two more files of the Raft log.
-	DefaultDiskReserve = 128 << 20
+	// DefaultDiskReserve has room for one more file of the Raft log, and for deletions.
+	DefaultDiskReserve = 96 << 20
+	// foundingBytes are allowed however full the disk is, so that a new cluster can start and say so.
+	foundingBytes = 1 << 20
 	// leeway is how much a write may add to an object when there is no room. Deleting
 	// takes that: first come a deletion timestamp, finalizers and a last status.
 	leeway = 4 << 10
@@ -35,13 +37,11 @@ func (s *Store) noRoom() error {
 	if quota := cmp.Or(s.config.Quota, DefaultQuota); used >= quota {
 		return errFull("its objects take %d of %d bytes; delete some, or raise the apiservers' --quota-bytes", used, quota)
 	}
-	if s.diskLow.Load() {
-		return errFull("the disk of %s has less than %d bytes free; delete objects, or other files", s.config.Name, s.diskReserve())
+	if lacking := s.diskLacks.Load(); lacking > 0 && used >= foundingBytes {
+		return errFull("the disk of %s needs %d MiB more free; delete objects, or other files", s.config.Name, lacking>>20+1)
 	}
 	return nil
 }
-
-func (s *Store) diskReserve() int64 { return cmp.Or(s.config.DiskReserve, DefaultDiskReserve) }
 
 func errFull(format string, args ...any) error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{

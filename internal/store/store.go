@@ -67,7 +67,9 @@ type Store struct {
 	// urgent has its own transactions, so that a renewal never waits for a full batch.
 	urgent, ordinary *lane
 
-	diskLow, defragmenting atomic.Bool
+	// diskLacks is by how many bytes the disk is short of its reserve.
+	diskLacks     atomic.Int64
+	defragmenting atomic.Bool
 
 	stop    context.CancelCauseFunc
 	ctx     context.Context

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"path/filepath"
@@ -31,8 +32,8 @@ type upkeep struct {
 	// turn is the revision of the other member's turn that was last seen, and since when.
 	turn      int64
 	turnSince time.Time
-	// revision is the store's at the last round.
-	revision int64
+	// lastRevision is the store's at the last round, and lastLive the size of its objects then.
+	lastRevision, lastLive int64
 }
 
 func (s *Store) keepUp(ctx context.Context) {
@@ -57,40 +58,46 @@ func (u *upkeep) round(ctx context.Context, now time.Time) {
 		u.member.ForceSnapshot()
 	}
 	backend := u.member.Backend()
-	size, inUse, low := backend.Size(), backend.SizeInUse(), u.diskLow.Load()
+	size, inUse, low := backend.Size(), backend.SizeInUse(), u.diskLacks.Load() > 0
 	u.mu.RLock()
-	revision, live := u.Store.revision, int64(u.bytes)
+	revision, live := u.revision, int64(u.bytes)
 	u.mu.RUnlock()
-	// With the disk nearly full, old revisions go at once. Watches have the history in memory.
-	if low && inUse > live+minWaste && u.revision > u.member.KV().FirstRev() {
-		_, _ = u.client.Compact(ctx, u.revision) // the next round tries again
+	// With the disk nearly full, old revisions go at once; watches have the history in memory.
+	// A compaction copies the pages in which something stays, so there must be room for that.
+	if low && inUse > u.lastLive+minWaste && free > u.lastLive && u.lastRevision > max(u.member.KV().FirstRev(), 0) {
+		_, _ = u.client.Compact(ctx, u.lastRevision) // the next round tries again
 	}
-	u.revision = revision
+	u.lastRevision, u.lastLive = revision, live
 
 	switch {
 	case size-inUse < max(minWaste, inUse):
 		u.wasteful = time.Time{}
 	case u.wasteful.IsZero():
 		u.wasteful = now
-	case (low || now.Sub(u.wasteful) >= wastePatience) && free > 2*inUse && u.takeTurn(ctx, now):
+	case (low || now.Sub(u.wasteful) >= wastePatience) && free > inUse && u.takeTurn(ctx, now):
 		u.defragment()
 		u.endTurn()
 		u.wasteful = time.Time{}
 	}
 }
 
-// checkDisk notes whether the disk is down to its reserve, and returns how much is free.
+// checkDisk notes whether the disk is down to its reserve, and returns this member's
+// share of what is free: all members may be on the one disk.
+//
 // etcd cannot go on after a write to its log has failed, so it must never get that far.
 func (s *Store) checkDisk() (free int64) {
 	var disk syscall.Statfs_t
 	if err := syscall.Statfs(s.config.DataDir, &disk); err != nil {
 		return 0
 	}
+	members := int64(max(len(s.member.Cluster().Members()), len(s.config.Members)))
 	free = int64(disk.Bavail * uint64(disk.Bsize))
-	if low := free < s.diskReserve(); s.diskLow.Swap(low) != low {
-		slog.Warn("the disk has crossed its reserve", "full", low, "freeBytes", free, "reserveBytes", s.diskReserve())
+	// Compacting or defragmenting may take a second copy of what is in use.
+	reserve := members * (cmp.Or(s.config.DiskReserve, DefaultDiskReserve) + s.member.Backend().SizeInUse())
+	if low := free < reserve; low != (s.diskLacks.Swap(reserve-free) > 0) {
+		slog.Warn("the disk has crossed its reserve", "full", low, "freeBytes", free, "reserveBytes", reserve)
 	}
-	return free
+	return free / members
 }
 
 // takeTurn reports whether this member, and no other, may now defragment.
