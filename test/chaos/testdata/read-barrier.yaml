@@ -1,0 +1,2 @@
+steps:
+  - {isolate: apiserver/leader, raft: true, for: 2s}
