@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags '-s -w'
 
-.PHONY: bench build up down test test-walkthroughs test-containerd test-compose test-hosts lint generate clean
+.PHONY: soak bench build up down test test-walkthroughs test-containerd test-compose test-hosts lint generate clean
 
 build: ## Put all five programs in bin/
 	$(BUILD) -o bin/ ./cmd/...
@@ -16,6 +16,9 @@ down: build ## Stop it, keeping its data
 test: ## Unit and integration tests; needs only Go
 	go test -trimpath -timeout 30m ./...
 	go test -C examples/operator -trimpath ./...
+
+soak: build ## Every chaos scenario on twenty seeds, and 1,000 random faults
+	SKIFF_BIN=$(CURDIR)/bin go test -trimpath -tags soak -count 1 -timeout 0 -v -run Soak ./test/chaos $(SOAK)
 
 test-walkthroughs: build ## Everyday kubectl and Helm work; needs kubectl 1.34, Helm 4 and jq
 	test/with-cluster.sh test/walkthroughs/run
@@ -42,7 +45,7 @@ comma := ,
 LINT = $(shell go tool -modfile=tools/lint.mod -n golangci-lint)
 
 lint:
-	go vet -tags compose,containerd,hosts ./...
+	go vet -tags compose,containerd,hosts,soak ./...
 	$(LINT) run ./...
 	cd examples/operator && go vet ./... && $(LINT) run ./...
 
