@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags '-s -w'
 
-.PHONY: soak bench build up down test test-walkthroughs test-containerd test-compose test-hosts lint generate clean
+.PHONY: soak bench build up down test test-walkthroughs test-browser test-containerd test-compose test-hosts lint generate clean
 
 build: ## Put all five programs in bin/
 	$(BUILD) -o bin/ ./cmd/...
@@ -27,6 +27,9 @@ test-containerd: build ## Real pods on three real nodes; needs root, and what do
 	go test -trimpath -tags containerd -c -o bin/containerd.test ./test/containerd
 	cd test/containerd && SKIFF_BIN=../../bin ./sealed.sh ../../bin/containerd.test -test.v -test.timeout 30m -test.run '$(RUN)'
 
+test-browser: ## Drive the dashboard; needs Chromium or Chrome
+	go test -trimpath -tags browser ./test/browser
+
 test-compose: ## Break the cluster of docker-compose.yaml; needs Docker
 	go test -trimpath -tags compose -c -o bin/compose.test ./test/compose
 	cd test/compose && ./with-docker.sh ../../bin/compose.test -test.v -test.timeout 30m
@@ -45,7 +48,7 @@ comma := ,
 LINT = $(shell go tool -modfile=tools/lint.mod -n golangci-lint)
 
 lint:
-	go vet -tags compose,containerd,hosts,soak ./...
+	go vet -tags browser,compose,containerd,hosts,soak ./...
 	$(LINT) run ./...
 	cd examples/operator && go vet ./... && $(LINT) run ./...
 

@@ -71,6 +71,7 @@ services:
       - provision
       - --timings=${SKIFF_TIMINGS:-lab}
       - --publish=gateway=127.0.0.1:${SKIFF_PORT:-16443}
+      - --publish=dashboard=127.0.0.1:${SKIFF_DASHBOARD_PORT:-16480}
       - --publish=apiserver-1=127.0.0.1:${SKIFF_PORT_1:-16444}
       - --publish=apiserver-2=127.0.0.1:${SKIFF_PORT_2:-16445}
       - --publish=apiserver-3=127.0.0.1:${SKIFF_PORT_3:-16446}
@@ -95,7 +96,7 @@ services:
   gateway:
     <<: *process
     command: [skiff, gateway]
-    ports: ["127.0.0.1:${SKIFF_PORT:-16443}:6443"]
+    ports: ["127.0.0.1:${SKIFF_PORT:-16443}:6443", "127.0.0.1:${SKIFF_DASHBOARD_PORT:-16480}:8080"]
     volumes: ["state:/state", "gateway:/state/clusters/skiff/pki/gateway", "gateway:/own"]
 
   apiserver-1:

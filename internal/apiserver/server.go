@@ -103,6 +103,7 @@ func (s *Server) Run(ctx context.Context) {
 func (s *Server) Report(status *daemon.Status) {
 	raft := s.store.Raft()
 	status.Leader, status.Term, status.Follows, status.RaftIndex = raft.IsLeader, raft.Term, raft.Leader, raft.AppliedIndex
+	status.FencedWrites = s.store.FencedWrites()
 	select {
 	case <-s.founded:
 	default:

@@ -112,6 +112,7 @@ func (a *app) root() *cobra.Command {
 		a.kubeconfigCommand(),
 		a.loadCommand(),
 		a.statusCommand(),
+		a.dashboardCommand(),
 		a.logsCommand(),
 		a.explainPlacementCommand(),
 		a.whyCommand(),

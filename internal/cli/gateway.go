@@ -52,6 +52,9 @@ func gatewayTargets(process *daemon.Process, spec *launcher.Spec) (apiservers []
 }
 
 func runGateway(ctx context.Context, process *daemon.Process, cluster *launcher.Cluster, spec *launcher.Spec, self launcher.Process) error {
+	if err := startDashboard(ctx, cluster, spec, self); err != nil {
+		return fmt.Errorf("serve the dashboard: %w", err)
+	}
 	listener, err := net.Listen("tcp", spec.ListenAddress(self.REST))
 	if err != nil {
 		return fmt.Errorf("serve the gateway: %w", err)

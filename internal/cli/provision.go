@@ -18,7 +18,7 @@ func (a *app) provisionCommand() *cobra.Command {
 		Hidden: true,
 	}
 	cmd.Flags().StringVar(&options.Timings, "timings", "", "the timings that the processes are given")
-	published := cmd.Flags().StringToString("publish", nil, "PROCESS=HOST:PORT, where the host reaches a process's REST port")
+	published := cmd.Flags().StringToString("publish", nil, "PROCESS=HOST:PORT, where the host reaches a process's REST port, or the dashboard")
 	cmd.RunE = a.onCluster(func(_ context.Context, cluster *launcher.Cluster, _ []string) error {
 		if err := cluster.ProvisionCompose(options, *published); err != nil {
 			return err

@@ -73,6 +73,9 @@ func (a *app) up(ctx context.Context, cluster *launcher.Cluster, options launche
 	if launch.Kubeconfig != "" {
 		fmt.Fprintf(a.out, "Context %s is selected in %s.\n", kubeconfig.Context(cluster.Name), launch.Kubeconfig)
 	}
+	if url, err := cluster.DashboardURL(); err == nil {
+		fmt.Fprintf(a.out, "The dashboard is at %s\n", url)
+	}
 	fmt.Fprintf(a.out, "\nNext:\n  %s\n  %s\n", a.suggest("kubectl get nodes"), a.suggest("status"))
 	return nil
 }

@@ -39,6 +39,8 @@ type Status struct {
 	APIServer string `json:"apiserver,omitempty"`
 	// RaftIndex is how far an apiserver has applied the Raft log.
 	RaftIndex uint64 `json:"raftIndex,omitempty"`
+	// FencedWrites counts the writes that an apiserver has refused for their fence, in this run.
+	FencedWrites uint64 `json:"fencedWrites,omitempty"`
 	// Faults are those injected into its network.
 	Faults netfault.Faults `json:"faults,omitzero"`
 }

@@ -8,6 +8,7 @@
 //	inventory/     what the controller-manager is told of the Spec
 //	config.yaml    the user's --config file, if any
 //	kubeconfig     the administrator's
+//	dashboard-token
 //	pki/NAME/      each process's credentials
 //	data/NAME/     etcd's files, and a nodelet's
 //	logs/NAME.log  all that a process has printed

@@ -13,7 +13,7 @@ import (
 var errCompose = errors.New("this cluster's processes belong to Docker Compose: use `docker compose` on the host")
 
 // The ports inside every container, as docker-compose.yaml has them.
-const composeREST, composeGRPC, composePeer, composeAdmin = "6443", "6444", "2380", "8443"
+const composeREST, composeGRPC, composePeer, composeAdmin, composeDashboard = "6443", "6444", "2380", "8443", "8080"
 
 // ComposeOwnAdmin is a process's admin port, as seen from its own container.
 const ComposeOwnAdmin = "127.0.0.1:" + composeAdmin
@@ -23,7 +23,7 @@ var composeRealNodelets = []pki.Process{{Name: "nodelet-4", Role: api.RoleNodele
 
 // ProvisionCompose writes the Spec, credentials and kubeconfig of the cluster that
 // docker-compose.yaml runs, where each process is reached by its name. published maps
-// processes to their REST addresses on the host. Credentials that exist are kept.
+// processes, and "dashboard", to their addresses on the host. Credentials that exist are kept.
 func (c *Cluster) ProvisionCompose(options Options, published map[string]string) error {
 	if err := options.check(); err != nil {
 		return err
@@ -35,11 +35,13 @@ func (c *Cluster) ProvisionCompose(options Options, published map[string]string)
 	spec.Compose, spec.ID = true, "compose"
 	for i := range spec.Processes {
 		p := &spec.Processes[i]
-		ports := map[*string]string{&p.REST: composeREST, &p.GRPC: composeGRPC, &p.Peer: composePeer, &p.Admin: composeAdmin}
+		ports := map[*string]string{&p.REST: composeREST, &p.GRPC: composeGRPC, &p.Peer: composePeer, &p.Admin: composeAdmin, &p.Dashboard: composeDashboard}
 		for _, address := range p.addresses() {
 			*address = net.JoinHostPort(p.Name, ports[address])
 		}
-		p.Published = published[p.Name]
+		if p.Published = published[p.Name]; p.Dashboard != "" {
+			p.PublishedDashboard = published["dashboard"]
+		}
 	}
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return err

@@ -82,6 +82,9 @@ type Process struct {
 	Host string `json:"host,omitempty"`
 	// Joined is set on an apiserver that was added to the running cluster.
 	Joined bool `json:"joined,omitempty"`
+	// Dashboard is where the gateway serves it, and PublishedDashboard the same from outside Docker.
+	Dashboard          string `json:"dashboard,omitempty"`
+	PublishedDashboard string `json:"publishedDashboard,omitempty"`
 	// Nodes are those that a nodelet hosts, as config.ParseNodes reads them.
 	Nodes string `json:"nodes,omitempty"`
 }
@@ -92,7 +95,7 @@ func (p *Process) addresses() []*string {
 	case api.RoleAPIServer:
 		return []*string{&p.REST, &p.GRPC, &p.Peer, &p.Admin}
 	case api.RoleGateway:
-		return []*string{&p.REST, &p.Admin}
+		return []*string{&p.REST, &p.Admin, &p.Dashboard}
 	}
 	return []*string{&p.Admin}
 }

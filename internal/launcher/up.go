@@ -159,7 +159,7 @@ func (c *Cluster) provision(spec *Spec) error {
 		processes[i] = pki.Process{Name: p.Name, Role: p.Role, IP: net.ParseIP(cmp.Or(p.Host, spec.Listen))}
 	}
 	_, err := pki.Provision(c.PKIDir(), processes...)
-	return err
+	return errors.Join(err, c.makeDashboardToken())
 }
 
 // bringUp starts all stopped processes at once: each waits for what it needs by itself.

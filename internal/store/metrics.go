@@ -22,3 +22,6 @@ var (
 		Name: "skiff_store_slow_watchers_total", Help: "Watches cut off for falling behind.",
 	})
 )
+
+// FencedWrites counts the writes through this member that etcd has refused for their fence.
+func (s *Store) FencedWrites() uint64 { return s.fenced.Load() }

@@ -75,6 +75,7 @@ func (l *lane) attempt(quorum context.Context, batch []*pending) (again []*pendi
 			}
 			if api.IsFenced(outcome.Err) && batch[slot].NextTerm == 0 {
 				fencedWrites.WithLabelValues(batch[slot].Fence.Lease).Inc()
+				l.store.fenced.Add(1)
 			}
 		}
 		batch[slot].finish(outcome)

@@ -70,6 +70,7 @@ type Store struct {
 	// diskLacks is by how many bytes the disk is short of its reserve.
 	diskLacks     atomic.Int64
 	defragmenting atomic.Bool
+	fenced        atomic.Uint64
 
 	stop    context.CancelCauseFunc
 	ctx     context.Context

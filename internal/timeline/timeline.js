@@ -2,11 +2,14 @@
 // Dragging across it zooms in, and a double click zooms out again.
 function drawTimeline(element, timeline) {
   "use strict";
-  const left = 160, right = 16, laneHeight = 22, groupGap = 8, chartHeight = 60, axisHeight = 22;
+  const left = 160, right = 16, axisHeight = 22;
+  // A live timeline shares its page, and counts back from its end, which is now.
+  const [laneHeight, groupGap, chartHeight, zero] = timeline.live ? [18, 5, 44, timeline.to] : [22, 8, 60, timeline.from];
+  const baseline = laneHeight / 2 + 4;
   const width = Math.max(element.clientWidth, 480);
   const [from, to] = element.timelineZoom || [timeline.from, Math.max(timeline.to, timeline.from + 1)];
   const x = (time) => left + (Math.min(Math.max(time, from), to) - from) / (to - from) * (width - left - right);
-  const seconds = (time) => `${+((time - timeline.from) / 1000).toFixed(2)} s`;
+  const seconds = (time) => `${+((time - zero) / 1000).toFixed(2)} s`;
 
   const add = (parent, tag, attributes, text) => {
     const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -24,20 +27,20 @@ function drawTimeline(element, timeline) {
     const end = span.to || timeline.to;
     if (end < from || span.from > to) return;
     kinds.add(span.kind);
-    const inset = span.kind === "term" ? 4 : 1, length = Math.max(x(end) - x(span.from), 2);
+    const inset = span.kind === "term" ? laneHeight / 2 - 7 : 1, length = Math.max(x(end) - x(span.from), 2);
     const bar = add(svg, "rect", {class: span.kind, x: x(span.from), y: y + inset, width: length, height: laneHeight - 2 * inset, rx: 3});
     add(bar, "title", {}, `${lane.name}: ${span.label || span.kind}, from ${seconds(span.from)} to ${seconds(end)}`);
-    if (span.label && span.label.length * 6 + 8 < length) add(svg, "text", {class: "label", x: x(span.from) + 4, y: y + 15}, span.label);
+    if (span.label && span.label.length * 6 + 8 < length) add(svg, "text", {class: "label", x: x(span.from) + 4, y: y + baseline}, span.label);
   };
   const drawMark = (lane, mark) => {
     if (mark.at < from || mark.at > to) return;
     kinds.add(mark.kind);
-    const d = mark.kind === "violation" ? `M${x(mark.at)} ${y + 2}l7 9l-7 9l-7 -9z` : `M${x(mark.at)} ${y + 14}l4 8h-8z`;
+    const d = mark.kind === "violation" ? `M${x(mark.at)} ${y + 2}l7 9l-7 9l-7 -9z` : `M${x(mark.at)} ${y + laneHeight - 8}l4 8h-8z`;
     add(add(svg, "path", {class: mark.kind, d}), "title", {}, `${lane.name} at ${seconds(mark.at)}: ${mark.label || mark.kind}`);
   };
   (timeline.lanes || []).forEach((lane, i, lanes) => {
     if (i > 0 && lane.group !== lanes[i - 1].group) y += groupGap;
-    add(svg, "text", {x: 0, y: y + 15}, lane.name);
+    add(svg, "text", {x: 0, y: y + baseline}, lane.name);
     add(svg, "line", {class: "rule", x1: left, x2: width - right, y1: y + laneHeight / 2, y2: y + laneHeight / 2});
     const termsFirst = [...lane.spans || []].sort((a, b) => (b.kind === "term") - (a.kind === "term"));
     termsFirst.forEach((span) => drawSpan(lane, span));
@@ -64,7 +67,7 @@ function drawTimeline(element, timeline) {
 
   const least = (to - from) / ((width - left) / 80), power = 10 ** Math.floor(Math.log10(least));
   const tick = [1, 2, 5, 10].map((n) => n * power).find((step) => step >= least);
-  for (let time = timeline.from + Math.ceil((from - timeline.from) / tick) * tick; time <= to; time += tick) {
+  for (let time = zero + Math.ceil((from - zero) / tick) * tick; time <= to; time += tick) {
     add(grid, "line", {class: "rule", x1: x(time), x2: x(time), y1: axisHeight - 4, y2: y});
     add(grid, "text", {class: "faint", x: x(time), y: 12, "text-anchor": "middle"}, seconds(time));
   }

@@ -33,7 +33,7 @@ func docker(args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "docker", args...)
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Stderr = "../..", &stderr
-	cmd.Env = append(os.Environ(), "COMPOSE_PROJECT_NAME="+project, "SKIFF_PORT=16453", "SKIFF_PORT_1=16454", "SKIFF_PORT_2=16455", "SKIFF_PORT_3=16456")
+	cmd.Env = append(os.Environ(), "COMPOSE_PROJECT_NAME="+project, "SKIFF_PORT=16453", "SKIFF_PORT_1=16454", "SKIFF_PORT_2=16455", "SKIFF_PORT_3=16456", "SKIFF_DASHBOARD_PORT=16457")
 	out, err := cmd.Output()
 	if err != nil {
 		err = fmt.Errorf("docker %s: %w\n%s%s", strings.Join(args, " "), err, out, &stderr)

@@ -1,0 +1,82 @@
+//go:build browser
+
+package browser
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/skiff-k8s/skiff/skifftest"
+)
+
+var pictures = flag.String("pictures", "", "a folder for screenshots; without it none are taken")
+
+// shoot saves NAME-light.png and NAME-dark.png.
+func (p *page) shoot(name string) {
+	p.t.Helper()
+	for range 2 {
+		picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
+		p.must(err)
+		p.must(os.WriteFile(filepath.Join(*pictures, name+"-"+p.evaluate("document.documentElement.dataset.theme")+".png"), picture, 0o644))
+		p.evaluate(`document.querySelector("#theme").click()`)
+	}
+}
+
+func startForPictures(t *testing.T, nodes int) *page {
+	if *pictures == "" {
+		t.Skip("no -pictures folder was given")
+	}
+	p := start(t, skifftest.Options{Nodes: nodes})
+	p.open(p.url)
+	return p
+}
+
+// TestPictureOfAFailover takes the README's picture: see picture.sh.
+func TestPictureOfAFailover(t *testing.T) {
+	p := startForPictures(t, 6)
+	p.skiff("kubectl", "create", "deployment", "web", "--image", "nginx", "--replicas", "36")
+	p.scaleSample(48)
+	p.press("Kill", "nodelet-5")
+	p.await("#log", "NotReady")
+	p.press("Kill", p.Leader("scheduler"))
+	p.await("#log", "leads in term")
+	p.press("Kill", p.Leader("apiserver"))
+	p.await("#log", "leads Raft")
+	p.press("Freeze", p.Leader("controller-manager"))
+	p.await("#log", "after the freeze")
+	p.click("#roll")
+	p.await("#owners", " 0/")
+	p.shoot("failover")
+}
+
+// TestPicturesToLookAt shows a small and a large cluster, healthy and broken.
+func TestPicturesToLookAt(t *testing.T) {
+	for nodes, pods := range map[int]int{3: 24, 1000: 30_000} {
+		t.Run(fmt.Sprint(nodes), func(t *testing.T) {
+			p := startForPictures(t, nodes)
+			p.skiff("kubectl", "create", "deployment", "web", "--image", "nginx", "--replicas", "9")
+			p.scaleSample(pods)
+			p.shoot(fmt.Sprint(nodes, "-healthy"))
+			p.do(chromedp.Focus(chromedp.CSS("#map canvas")), chromedp.KeyEvent(" "))
+			p.click("dialog td button")
+			p.await("dialog", "Writer")
+			p.shoot(fmt.Sprint(nodes, "-why"))
+			p.click("#close")
+			p.press("Isolate", "nodelet-2")
+			p.await("#log", "NotReady")
+			p.press("Kill", "apiserver-1")
+			p.press("Freeze", "apiserver-2")
+			p.await("#verdict", "No quorum")
+			p.await("#scheduler", "no apiserver")
+			p.shoot(fmt.Sprint(nodes, "-broken"))
+			p.do(chromedp.EmulateViewport(1280, 720))
+			p.await("#stale", "Stale")
+			p.shoot(fmt.Sprint(nodes, "-laptop"))
+		})
+	}
+}
