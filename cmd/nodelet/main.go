@@ -21,6 +21,7 @@ type options struct {
 	apiservers                 *[]string
 	nodes, configFile, address string
 	runtime, dataDir, socket   string
+	network                    networkOptions
 }
 
 func main() {
@@ -32,6 +33,7 @@ func main() {
 	flags.StringVar(&o.runtime, "runtime", "fake", "fake or containerd")
 	flags.StringVar(&o.dataDir, "data-dir", "", "folder for real pods' volumes and logs")
 	flags.StringVar(&o.socket, "containerd-socket", "/run/containerd/containerd.sock", "containerd's socket")
+	o.network.declare(flags)
 	os.Exit(process.Main(os.Args[1:], func(ctx context.Context) error { return run(ctx, process, o) }))
 }
 
@@ -60,6 +62,10 @@ func run(ctx context.Context, process *daemon.Process, o *options) error {
 		if len(nodes) != 1 || o.dataDir == "" {
 			return errors.New("--runtime containerd needs a --data-dir, and exactly one node in --nodes")
 		}
+		reportNetwork, err := o.network.start(ctx, cluster, nodes[0])
+		if err != nil {
+			return err
+		}
 		runtime, err := cri.Start(ctx, cri.Config{
 			Socket: o.socket, DataDir: o.dataDir, Node: nodes[0], Address: o.address, Capacity: clusterFile.Sized(nodes[0]),
 			Timings: process.Timings, Source: source, Listener: n,
@@ -67,6 +73,7 @@ func run(ctx context.Context, process *daemon.Process, o *options) error {
 		if err != nil {
 			return err
 		}
+		process.Report(reportNetwork)
 		return n.Run(runtime)
 	default:
 		return fmt.Errorf("unknown runtime %q: choose fake or containerd", o.runtime)

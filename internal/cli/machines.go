@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"log/slog"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -47,38 +49,54 @@ func (a *app) networkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var config client.Config
+			config := client.Config{FollowMembers: true}
 			if config.Credentials, err = pki.Load(cluster.CredentialsDir(launcher.Network)); err != nil {
 				return err
 			}
 			if err := config.Timings.Set(spec.Timings); err != nil {
 				return err
 			}
-			return runNetwork(ctx, spec, config)
+			return runNetwork(ctx, cluster, spec, config)
 		}),
 	}
 }
 
-func runNetwork(ctx context.Context, spec *launcher.Spec, config client.Config) error {
+func runNetwork(ctx context.Context, cluster *launcher.Cluster, spec *launcher.Spec, config client.Config) error {
 	ready, host := inherited()
 	network := spec.LAN()
 	if err := network.Open(ctx, host); err != nil {
 		return err
 	}
-	for _, member := range spec.Role(api.RoleAPIServer) {
-		for _, address := range []string{member.REST, member.GRPC} {
-			if err := network.Bring(host, address); err != nil {
-				return fmt.Errorf("relay %s: %w", member.Name, err)
+	brought := map[string]bool{}
+	bring := func(spec *launcher.Spec) (err error) {
+		for _, member := range spec.Role(api.RoleAPIServer) {
+			for _, address := range []string{member.REST, member.GRPC} {
+				if !brought[address] {
+					brought[address], err = true, errors.Join(err, network.Bring(host, address))
+				}
 			}
 		}
+		return err
+	}
+	for _, member := range spec.Role(api.RoleAPIServer) {
 		config.APIServers = append(config.APIServers, network.Brought(member.GRPC))
 	}
-	cluster, err := client.Dial(ctx, config)
+	if err := bring(spec); err != nil {
+		return err
+	}
+	apiservers, err := client.Dial(ctx, config)
 	if err != nil {
 		return err
 	}
 	ready()
-	network.Balance(ctx, host, cluster)
+	go network.Balance(ctx, host, apiservers)
+	for client.Sleep(ctx, time.Second) { // Members may be added.
+		if spec, err := cluster.Spec(); err == nil {
+			if err := bring(spec); err != nil {
+				slog.Error("nodes cannot reach a new apiserver", "error", err)
+			}
+		}
+	}
 	return nil
 }
 

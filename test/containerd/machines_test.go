@@ -29,7 +29,7 @@ spec:
   containers:
     - name: httpd
       image: busybox:test
-      command: [sh, -c, 'mkdir /tmp/cgi-bin; printf "#!/bin/sh\necho; wget -qO- -T5 web" >/tmp/cgi-bin/index.cgi; chmod +x /tmp/cgi-bin/*; httpd -f -h /tmp']` +
+      command: [sh, -c, 'mkdir /tmp/cgi-bin; printf "#!/bin/sh\necho; timeout 5 wget -qO- web" >/tmp/cgi-bin/index.cgi; chmod +x /tmp/cgi-bin/*; httpd -f -h /tmp']` +
 		balancerFor("watcher")
 }
 
@@ -47,7 +47,7 @@ func TestNetworkOutlivesTheControlPlane(t *testing.T) {
 		must(t, errors.Join(err, same(page, "web")))
 	}
 	e.Up()
-	e.prints("web", "wget -qO- -T5 watcher", "web")
+	e.prints("web", "timeout 5 wget -qO- watcher", "web")
 	must(t, same(e.awaitReady("web").Status.ContainerStatuses[0].ContainerID, before.Status.ContainerStatuses[0].ContainerID))
 }
 
@@ -87,14 +87,14 @@ spec:
 
 	e.skiff("kill", lost)
 	defer e.Up()
-	if _, err := e.sh("watcher", "wget -qO- -T1 "+first.Status.PodIP); err == nil {
+	if _, err := e.sh("watcher", "timeout 1 wget -qO- "+first.Status.PodIP); err == nil {
 		t.Error("the pod has outlived its node")
 	}
 	serves(t, watcher, awaitWeb(lost).Name)
 
 	e.skiff("start", lost)
 	e.apply(nginxOn(lost, "after"))
-	e.prints("watcher", "wget -qO- -T5 "+e.awaitReady("after").Status.PodIP, "after")
+	e.prints("watcher", "timeout 5 wget -qO- "+e.awaitReady("after").Status.PodIP, "after")
 	e.kubectl("wait", "--for=delete", "pod/"+first.Name, "--timeout=90s")
 }
 
@@ -122,7 +122,7 @@ func TestDeleteLeavesNothing(t *testing.T) {
 	e.skiff("node", "add")
 	e.loadImages()
 	e.apply(nginxOn("node-1", "web") + nginxOn("node-2", "other"))
-	e.prints("web", "wget -qO- -T5 "+e.awaitReady("other").Status.PodIP, "other")
+	e.prints("web", "timeout 5 wget -qO- "+e.awaitReady("other").Status.PodIP, "other")
 	if during := traces(t, mark); mark == "" || !strings.Contains(during, mark+"-node-2") || !strings.Contains(during, "/cgroup\n") {
 		t.Fatalf("the running cluster %q does not show in:\n%s", mark, during)
 	}
@@ -132,7 +132,7 @@ func TestDeleteLeavesNothing(t *testing.T) {
 	e.skiff("down")
 	must(t, same(traces(t, mark), before))
 	e.skiff("up")
-	e.prints("web", "wget -qO- -T5 localhost", "web")
+	e.prints("web", "timeout 5 wget -qO- localhost", "web")
 	e.skiff("delete")
 	must(t, same(traces(t, mark), before))
 }

@@ -61,12 +61,12 @@ func TestEveryWayToAService(t *testing.T) {
 	svc, balancer := e.awaitBalancer("web")
 	nodePort := svc.Spec.Ports[0].NodePort
 
-	e.prints("far", "wget -qO- -T5 "+web.Status.PodIP+"/client", far.Status.PodIP)
-	e.prints("far", "wget -qO- -T5 web/client", far.Status.PodIP)
-	e.prints("near", "wget -qO- -T5 web/client", near.Status.PodIP)
-	e.prints("web", "wget -qO- -T5 web", "web") // the hairpin
-	e.prints("near", "wget -qO- -T5 "+hostPort(far.Status.HostIP, nodePort), "web")
-	e.prints("far", "wget -qO- -T5 empty 2>&1 | grep -o 'Connection refused'", "Connection refused")
+	e.prints("far", "timeout 5 wget -qO- "+web.Status.PodIP+"/client", far.Status.PodIP)
+	e.prints("far", "timeout 5 wget -qO- web/client", far.Status.PodIP)
+	e.prints("near", "timeout 5 wget -qO- web/client", near.Status.PodIP)
+	e.prints("web", "timeout 5 wget -qO- web", "web") // the hairpin
+	e.prints("near", "timeout 5 wget -qO- "+hostPort(far.Status.HostIP, nodePort), "web")
+	e.prints("far", "timeout 5 wget -qO- empty 2>&1 | grep -o 'Connection refused'", "Connection refused")
 	e.prints("far", `printf 'GET / HTTP/1.0\r\n\r\n' | nc -w5 kubernetes.default 443 | grep -o 'to an HTTPS server'`, "to an HTTPS server")
 	for _, address := range []string{balancer, hostPort("127.0.0.1", nodePort), hostPort(web.Status.HostIP, nodePort), hostPort(far.Status.HostIP, nodePort)} {
 		serves(t, address, "web")
@@ -145,7 +145,7 @@ func TestPodsReachTheOutsideThroughTheHost(t *testing.T) {
 	e := shared(t)
 	e.apply(nginxOn("node-3", "client") + "\n---\n{apiVersion: v1, kind: Service, metadata: {name: alias}, spec: {type: ExternalName, externalName: outside.test}}")
 	e.awaitReady("client")
-	e.prints("client", "for host in "+outside+" outside.test alias; do wget -qO- -T5 $host; echo; done", "outside\noutside\noutside")
+	e.prints("client", "for host in "+outside+" outside.test alias; do timeout 5 wget -qO- $host; echo; done", "outside\noutside\noutside")
 }
 
 // As in Kubernetes, a pod is told to stop at the moment when nodes are told to stop using
@@ -173,7 +173,7 @@ func TestRolloutFailsNoRequest(t *testing.T) {
 	e.kubectl("rollout", "status", "deployment/web", "--timeout=90s")
 	svc, balancer := e.awaitBalancer("web")
 	nodePort := hostPort(e.awaitReady("client").Status.HostIP, svc.Spec.Ports[0].NodePort)
-	e.prints("client", "wget -qO- -T5 web | cut -d- -f1", "web")
+	e.prints("client", "timeout 5 wget -qO- web | cut -d- -f1", "web")
 
 	var wg sync.WaitGroup
 	var mu sync.Mutex
@@ -200,7 +200,7 @@ func TestRolloutFailsNoRequest(t *testing.T) {
 	}
 	stop := sync.OnceFunc(func() { close(rolled); wg.Wait() })
 	defer stop()
-	e.prints("client", "(until [ -e /tmp/stop ]; do wget -qO- -T10 web || echo FAILED; sleep 0.05; done) >/tmp/answers 2>&1 &", "")
+	e.prints("client", "(until [ -e /tmp/stop ]; do timeout 10 wget -qO- web || echo FAILED; sleep 0.05; done) >/tmp/answers 2>&1 &", "")
 
 	e.kubectl("rollout", "restart", "deployment/web")
 	e.kubectl("rollout", "status", "deployment/web", "--timeout=90s")
@@ -239,12 +239,12 @@ spec:
 	e.awaitReady("client")
 	name := "db-0.db." + e.ns + ".svc.cluster.local"
 	e.prints("db-0", "echo kept >/data/file", "")
-	e.prints("client", "wget -qO- -T5 "+name+"/file", "kept")
+	e.prints("client", "timeout 5 wget -qO- "+name+"/file", "kept")
 
 	e.kubectl("delete", "pod", "db-0")
 	if second := e.awaitReady("db-0"); second.UID == first.UID {
 		t.Fatal("the pod was not replaced")
 	}
-	e.prints("client", "wget -qO- -T5 "+name+"/file", "kept")
+	e.prints("client", "timeout 5 wget -qO- "+name+"/file", "kept")
 	e.prints("client", "nslookup -type=srv _http._tcp.db."+e.ns+".svc.cluster.local | grep -o '80 db-0.*local'", "80 "+name)
 }
