@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -61,6 +62,7 @@ func (a *app) explainPlacementCommand() *cobra.Command {
 
 // dial returns the administrator's gRPC client, once an apiserver has answered it.
 func (a *app) dial(ctx context.Context, cluster *launcher.Cluster) (*client.Client, error) {
+	slog.SetLogLoggerLevel(slog.LevelError) // the client logs its connections, as suits a daemon
 	apiservers, err := cluster.Dial(ctx)
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// AnnotationSelectedNode, on a claim, asks for a volume that this node can reach.
+	// AnnotationSelectedNode is put on a claim to ask for a volume that this node can reach.
 	AnnotationSelectedNode = "volume.kubernetes.io/selected-node"
 	// noProvisioner marks a class whose volumes are all made by hand.
 	noProvisioner = "kubernetes.io/no-provisioner"
