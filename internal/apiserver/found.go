@@ -14,7 +14,7 @@ import (
 )
 
 var _ = extend(func(s *Server, _ *Catalog) {
-	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
+	for _, name := range kinds.SystemNamespaces {
 		s.addFounding(api.Namespaces.Resource, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
 	for name, value := range kinds.SystemPriorities {

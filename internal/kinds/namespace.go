@@ -82,8 +82,11 @@ func finalizeNamespace(ns *corev1.Namespace, body api.Object) error {
 	return nil
 }
 
+// SystemNamespaces are in every cluster, and cannot be deleted: elections and heartbeats live in them.
+var SystemNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}
+
 func terminateNamespace(ns *corev1.Namespace, _ *int64) (int64, error) {
-	if slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, ns.Name) {
+	if slices.Contains(SystemNamespaces, ns.Name) {
 		return 0, forbidden(api.Namespaces.Resource, ns, errors.New("this namespace may not be deleted"))
 	}
 	ns.Status.Phase = corev1.NamespaceTerminating
