@@ -49,6 +49,8 @@ func TestVerbsAndTheirRefusals(t *testing.T) {
 		step{"POST " + configMaps + "/a", "{}", 405, nil},
 		step{"POST /api/v1/configmaps", "metadata: {name: b}", 405, nil},
 		step{"GET /api/v1/configmaps/a", "", 404, has("could not find the requested resource")},
+		step{"PATCH /api/v1/namespaces/NS/pods/a/ephemeralcontainers" + asMerge, "{}", 404, has(`"details":{}`)},
+		step{"DELETE /api/v1/namespaces/kube-node-lease", "", 403, has("may not be deleted")},
 		step{"GET /api/v1/namespaces/NS/nodes", "", 404, nil},
 		step{"GET " + configMaps + "/a/status", "", 404, nil},
 		step{"GET /api/v1/namespaces/NS/status", "", 200, has(`"phase":"Active"`)},

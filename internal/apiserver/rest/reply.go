@@ -27,7 +27,10 @@ var (
 )
 
 func refusal(code int32, reason metav1.StatusReason, message string) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message}}
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message,
+		Details: &metav1.StatusDetails{}, // kubectl debug crashes on a 404 without them
+	}}
 }
 
 // spillSize is how much of a long answer is sent at a time.
