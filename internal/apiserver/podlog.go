@@ -35,6 +35,9 @@ func (s *Server) servePodLog(w http.ResponseWriter, r *http.Request, _ Caller, t
 	if options.Container, unknown = chooseContainer(pod, options.Container); unknown != nil {
 		return unknown
 	}
+	if process, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror {
+		return apierrors.NewBadRequest(fmt.Sprintf("pod %s only mirrors a process of the control plane: `skiff logs %s` prints its log", pod.Name, process))
+	}
 	if pod.Spec.NodeName == "" {
 		w.WriteHeader(http.StatusNoContent)
 		return nil

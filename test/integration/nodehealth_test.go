@@ -290,6 +290,10 @@ func TestControlPlaneShowsAsPods(t *testing.T) {
 	apiservers(3)
 	e.awaitJSONPath("service/kubernetes -n default", "{.spec.clusterIP}", "10.96.0.1")
 
+	if _, err := e.tryKubectl("", "logs", "-n", metav1.NamespaceSystem, "gateway"); err == nil || !strings.Contains(err.Error(), "skiff logs gateway") {
+		t.Errorf("asking for a mirror's log gave %v", err)
+	}
+
 	e.Freeze("scheduler-2")
 	dead := e.Kill("controller-manager/leader")
 	e.Kill("apiserver-3")
