@@ -95,6 +95,21 @@ func TestWatchAcrossACompactedDeleteGetsTheDeleteOrGone(t *testing.T) {
 	}
 }
 
+// A standby that wins an election resumes its watch, and must not wait for the next change.
+func TestResumedWatchTellsAtOnceHowFarTheStoreIs(t *testing.T) {
+	m := startMembers(t, 1)
+	s := m.stores[0]
+	before := s.Version()
+	unwatched := m.commit(s, thing("a", 0, "x"))[0]
+	m.awaitCurrent(s)
+	w, err := s.Watch(before, Interest{Resource: "others"})
+	must(t, err)
+	defer w.Close()
+	if _, upTo, _ := w.Take(); len(w.Ready()) == 0 || upTo < unwatched {
+		t.Errorf("ready %d times, at %d; want it ready at %d", len(w.Ready()), upTo, unwatched)
+	}
+}
+
 func TestOldRevisionsAreCompacted(t *testing.T) {
 	m := startMembers(t, 1)
 	s := m.stores[0]

@@ -53,7 +53,12 @@ func (c *cache) Watch(after api.Version, interests ...Interest) (*Watcher, error
 	if err != nil {
 		return nil, err
 	}
-	return c.watch(after, missed, interests), nil
+	w := c.watch(after, missed, interests)
+	if len(missed) > 0 {
+		// A fence may have moved meanwhile, and a new leader waits to hear that it is past that.
+		w.nudge()
+	}
+	return w, nil
 }
 
 // WatchAll is Watch from the oldest change still kept, and returns where that is.
