@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -45,6 +46,8 @@ type Options struct {
 	Without []string
 	// Skiff is the skiff program, which has the other four beside it or on PATH.
 	Skiff string
+	// Logs, if it is set, is a folder that gets the scratch cluster's logs if the run finds a violation or fails.
+	Logs string
 	// Progress, if it is set, is told what is being done. It is called on Run's goroutine.
 	Progress func(line string)
 }
@@ -77,11 +80,16 @@ func Run(ctx context.Context, options Options) (report *Report, err error) {
 	}
 	l := &lab{Options: options, cluster: options.Cluster}
 	if l.cluster == nil {
-		remove, err := l.startScratch(ctx)
-		if err != nil {
+		var remove func()
+		if remove, err = l.startScratch(ctx); err != nil {
 			return nil, err
 		}
 		defer remove()
+		defer func() {
+			if !l.began.IsZero() && ctx.Err() == nil && (err != nil || report.Promises(check.Violated) != nil) {
+				l.keepLogs()
+			}
+		}()
 	} else if err := l.checkBorrowed(ctx); err != nil {
 		return nil, err
 	}
@@ -138,7 +146,7 @@ func (l *lab) startScratch(ctx context.Context) (remove func(), err error) {
 		_, _ = pipe.Close(), reaper.Wait()
 	}
 	if self, _ := os.Executable(); self != l.Skiff {
-		l.cluster.Programs = strings.TrimSuffix(l.Skiff, "skiff")
+		l.cluster.Programs = filepath.Dir(l.Skiff)
 	}
 	options := launcher.Options{
 		Members: cmp.Or(l.Members, l.Scenario.Members), Nodes: cmp.Or(l.Nodes, l.Scenario.Nodes), Without: []api.Role{api.RoleGateway},
@@ -153,6 +161,17 @@ func (l *lab) startScratch(ctx context.Context) (remove func(), err error) {
 		return nil, err
 	}
 	return remove, nil
+}
+
+func (l *lab) keepLogs() {
+	if l.Logs == "" {
+		return
+	}
+	if err := os.CopyFS(l.Logs, os.DirFS(filepath.Dir(l.cluster.LogPath("")))); err != nil {
+		l.say("the logs could not be kept: %v", err)
+	} else {
+		l.say("the processes' logs are kept in %s", l.Logs)
+	}
 }
 
 // checkBorrowed fails unless the user's cluster is whole, so that all that is wrong with it later is the run's doing.

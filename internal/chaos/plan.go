@@ -26,7 +26,7 @@ func (s *Scenario) Plan(seed uint64, duration time.Duration) ([]Step, error) {
 func expand(steps []Step, random *rand.Rand) (plan []Step) {
 	for _, step := range steps {
 		for range step.Random {
-			plan = append(plan, draw(random, 0), Step{Wait: upTo(random, time.Second)})
+			plan = append(plan, draw(random, 0), Step{Wait: upTo(random, 500*time.Millisecond)})
 		}
 		if step.Random == 0 {
 			step.pick, step.During = random.IntN(1<<30), expand(step.During, random)
@@ -53,8 +53,8 @@ func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Int
 // draw returns a random fault, with others inside it. Most are short, near the timers that
 // they race with. A few outlast a node's eviction.
 func draw(random *rand.Rand, depth int) Step {
-	step := Step{drawn: true, pick: random.IntN(1 << 30), For: upTo(random, 2500*time.Millisecond)}
-	if random.IntN(25) == 0 {
+	step := Step{drawn: true, pick: random.IntN(1 << 30), For: upTo(random, 2500*time.Millisecond/time.Duration(depth+1))}
+	if depth == 0 && random.IntN(12) == 0 {
 		step.For += 9 * time.Second
 	}
 	role := oneOf(random, api.RoleAPIServer, api.RoleAPIServer, api.RoleControllerManager, api.RoleScheduler, api.RoleNodelet)
@@ -83,8 +83,8 @@ func draw(random *rand.Rand, depth int) Step {
 	default:
 		step.DelayWatch, step.By = target, upTo(random, 1500*time.Millisecond)
 	}
-	if depth < 2 && random.IntN(2) == 0 {
-		step.During = []Step{{Wait: upTo(random, 700*time.Millisecond)}, draw(random, depth+1)}
+	for depth < 2 && length(step.During) < step.For && random.IntN(4) > depth {
+		step.During = append(step.During, Step{Wait: upTo(random, 400*time.Millisecond)}, draw(random, depth+1))
 	}
 	return step
 }

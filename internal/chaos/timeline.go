@@ -164,7 +164,7 @@ func replicaSeries(h *check.History, bucket func(time.Time) timeline.Time) timel
 		shares[change.Object.GetUID()], total = now, share{total.ready + now.ready - before.ready, total.wanted + now.wanted - before.wanted}
 		ready[bucket(change.At)], wanted[bucket(change.At)] = float64(total.ready), float64(total.wanted)
 	}
-	return timeline.Series{Name: "Ready replicas, of wanted", Points: pointsOf(ready), Target: pointsOf(wanted)}
+	return timeline.Series{Name: "Ready replicas", Unit: "(dashed: wanted)", Points: pointsOf(ready), Target: pointsOf(wanted)}
 }
 
 func pointsOf(values map[timeline.Time]float64) (points []timeline.Point) {

@@ -112,6 +112,7 @@ The default scenario is random. It runs on a scratch cluster, unless --name name
 		if err != nil {
 			return err
 		}
+		options.Logs = path + time.Now().Format("-logs-150405")
 		if options.Skiff, err = os.Executable(); err != nil {
 			return err
 		}

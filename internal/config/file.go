@@ -63,7 +63,13 @@ func (i *imageEntry) UnmarshalYAML(decode func(any) error) error {
 // plainError words the decoder's complaints without the names of Go types.
 func plainError(err error) error {
 	var mismatch *yaml.TypeError
-	if !errors.As(err, &mismatch) {
+	switch {
+	case errors.As(err, &mismatch):
+	case strings.HasSuffix(err.Error(), "cannot start any token"):
+		return fmt.Errorf("%w, such as a tab, a backquote or an @", err)
+	case strings.HasSuffix(err.Error(), "mapping values are not allowed in this context"):
+		return fmt.Errorf("%w: check the indentation, and that a plain space follows each colon", err)
+	default:
 		return err
 	}
 	text := strings.Join(mismatch.Errors, "; ")

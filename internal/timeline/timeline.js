@@ -27,10 +27,13 @@ function drawTimeline(element, timeline) {
     const end = span.to || timeline.to;
     if (end < from || span.from > to) return;
     kinds.add(span.kind);
-    const inset = span.kind === "term" ? laneHeight / 2 - 7 : 1, length = Math.max(x(end) - x(span.from), 2);
-    const bar = add(svg, "rect", {class: span.kind, x: x(span.from), y: y + inset, width: length, height: laneHeight - 2 * inset, rx: 3});
+    // A term sits lower than a fault, so that it shows from under one.
+    const top = y + laneHeight / 2 - (span.kind === "term" ? 6 : 9), length = Math.max(x(end) - x(span.from), 2);
+    const bar = add(svg, "rect", {class: span.kind, x: x(span.from), y: top, width: length, height: 15, rx: 3});
     add(bar, "title", {}, `${lane.name}: ${span.label || span.kind}, from ${seconds(span.from)} to ${seconds(end)}`);
-    if (span.label && span.label.length * 6 + 8 < length) add(svg, "text", {class: "label", x: x(span.from) + 4, y: y + baseline}, span.label);
+    const covered = lane.spans.reduce((first, other) => other.from > span.from ? Math.min(first, other.from) : first, end);
+    const label = [span.label, span.label?.split(" ")[0]].find((text) => text && text.length * 6 + 12 < x(covered) - x(span.from));
+    if (label) add(svg, "text", {class: "label", x: x(span.from) + 8, y: top + 11.5}, label);
   };
   const drawMark = (lane, mark) => {
     if (mark.at < from || mark.at > to) return;
