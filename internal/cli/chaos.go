@@ -37,21 +37,26 @@ func completeScenario(*cobra.Command, []string, string) ([]string, cobra.ShellCo
 }
 
 func (a *app) chaosListCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "list", Short: "Describe the built-in scenarios", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			var rows [][]cell
-			for _, name := range chaos.BuiltIn {
-				scenario, err := chaos.Load(name)
-				if err != nil {
-					return err
-				}
-				rows = append(rows, []cell{{text: name}, {text: scenario.About}})
+	cmd := &cobra.Command{Use: "list", Short: "Describe the built-in scenarios", Args: cobra.NoArgs}
+	output := outputFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		var rows [][]cell
+		var listed []map[string]string
+		for _, name := range chaos.BuiltIn {
+			scenario, err := chaos.Load(name)
+			if err != nil {
+				return err
 			}
-			fmt.Fprint(a.out, paletteFor(a.out).table([]string{"SCENARIO", "LESSON"}, rows))
-			return nil
-		},
+			rows = append(rows, []cell{{text: name}, {text: scenario.About}})
+			listed = append(listed, map[string]string{"name": name, "about": scenario.About})
+		}
+		if *output == formatJSON {
+			return printJSON(a.out, listed)
+		}
+		fmt.Fprint(a.out, paletteFor(a.out).table([]string{"SCENARIO", "LESSON"}, rows))
+		return nil
 	}
+	return cmd
 }
 
 func (a *app) chaosShowCommand() *cobra.Command {

@@ -72,7 +72,7 @@ func TestPicturesToLookAt(t *testing.T) {
 			p.press("Kill", "apiserver-1")
 			p.press("Freeze", "apiserver-2")
 			p.await("#verdict", "No quorum")
-			p.await("#scheduler", "no apiserver")
+			p.await("#apiserver-3", "no leader")
 			p.shoot(fmt.Sprint(nodes, "-broken"))
 			p.do(chromedp.EmulateViewport(1280, 720))
 			p.await("#stale", "Stale")

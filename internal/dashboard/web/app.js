@@ -34,7 +34,7 @@ function take(frame) {
 
 function verdictOn({held, ready, members, needed, tolerates}) {
   const tally = `${ready} of ${count(members, "member")} ready, ${needed} needed.`;
-  if (!held) return ["bad", "✕ No quorum", `${tally} Requests fail, and running pods go on. Each process shows what it believes.`];
+  if (!held) return ["bad", "✕ No quorum", `${tally} Requests fail, and running pods go on.`];
   if (tolerates === 0) return ["warn", "▲ Quorum held", `${tally} It survives no further failure.`];
   return ["good", "✓ Quorum held", `${tally} It survives ${count(tolerates, "failure")}.`];
 }
@@ -81,7 +81,7 @@ async function follow() {
     } catch (error) {
       if (error.status === 401) break;
       document.body.className = "offline";
-      drawVerdict("bad", "✕ The gateway does not answer", "All below is stale. The cluster runs on without it; `skiff up` brings it back.");
+      drawVerdict("bad", "✕ The gateway does not answer", "All below is stale. The cluster runs on without it.");
     }
     await new Promise((resume) => setTimeout(resume, 1000));
   }

@@ -10,7 +10,7 @@ const cards = new Map(), rows = new Map();
 
 export function drawPlane(state) {
   const {processes} = state.status;
-  const apiservers = new Map(processes.filter((p) => p.grpc).map((p) => [p.grpc, p.name]));
+  const apiservers = new Map(processes.filter((p) => p.grpc).map((p) => [p.grpc, p.state === "running" ? p.name : `${p.name} (${p.state})`]));
   for (const role of Object.keys(titles)) {
     const members = processes.filter((p) => p.role === role);
     if (!members.length) continue;
@@ -53,7 +53,7 @@ function drawHead(card, role, members, state) {
   if (!lease) chip("plain", "lease unknown");
   else if (state.staleSince) chip("warn", `term ${lease.term}, stale`);
   else chip(left > 0 ? "good" : "bad", left > 0 ? `term ${lease.term}` : `term ${lease.term}, no leader`);
-  setText(card.holder, lease?.holder ? `Lease ${state.staleSince ? "last " : ""}held by ${lease.holder}` : lease ? "The lease is free" : "");
+  setText(card.holder, lease?.holder ? `${state.staleSince ? "Last" : "Lease"} held by ${lease.holder}` : lease ? "The lease is free" : "");
   setText(card.left, state.staleSince ? "unknown" : left > 0 ? `${seconds(left)} left` : lease?.holder ? "expired" : "");
   card.meter.value = left / state.leaseMs;
 }
@@ -73,10 +73,10 @@ function addRow(card, name) {
 }
 
 // standing is a process's tone, its mark, and a word for it.
-function standing(p) {
+function standing(p, state) {
   if (faults[p.state]) return [...faults[p.state], p.state];
   if (!p.ready) return ["warn", "▲", "not ready"];
-  if (p.leader) return ["good", "★", "leader"];
+  if (p.leader) return state.status.quorum.held ? ["good", "★", "leader"] : ["warn", "☆", "leader?"];
   return ["plain", "○", {apiserver: "follower", nodelet: ""}[p.role] ?? "standby"];
 }
 
@@ -97,12 +97,12 @@ function belief(row, p, members, apiservers, state) {
     const beat = state.leases.get(`kube-node-lease/${p.name}`), late = beat && !state.staleSince && p.state !== "running";
     return [uses, late ? `no heartbeat for ${seconds(state.now - beat.renewed)}` : p.nodes].join(" · ");
   }
-  const doubted = p.leader && (p.state !== "running" || !p.ready);
+  const doubted = p.leader && (p.state !== "running" || !p.ready || !state.status.quorum.held);
   return doubted ? `believes it leads term ${p.term} · ${uses}` : [uses, p.term && `term ${p.term}`].filter(Boolean).join(" · ");
 }
 
 function drawRow(row, p, members, apiservers, state) {
-  const [tone, mark, word] = standing(p), detail = belief(row, p, members, apiservers, state);
+  const [tone, mark, word] = standing(p, state), detail = belief(row, p, members, apiservers, state);
   row.node.className = `process ${tone}`;
   setText(row.mark, mark);
   setText(row.duty, word);

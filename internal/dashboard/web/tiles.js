@@ -1,6 +1,6 @@
 // How nodes and pods are drawn. A pod's colour is its owner's, and its shape is its state.
 
-export const states = {r: "ready", s: "starting", t: "terminating", f: "failing", d: "done"};
+export const states = {r: "ready", s: "not ready", t: "terminating", f: "failing", d: "done"};
 
 export const palettes = {
   light: {
@@ -93,12 +93,10 @@ export function drawTile(pen, tile, x, y, {pitch, pad, head, w, h, perRow}, colo
   }
   const room = Math.min(tile.sorted.length, perRow * Math.floor((h - head - 2 * pad + 1) / pitch));
   const size = pitch - Math.max(Math.round(pitch / 6), 1);
-  pen.globalAlpha = failed ? .5 : 1;
   for (let i = 0, owner; i < room; i++) {
     const pod = tile.sorted[i];
     if (pod.owner !== owner) pen.fillStyle = colours.owners[(owner = pod.owner).colour] || colours.faint;
     drawPod(pen, x + pad + i % perRow * pitch, y + pad + head + Math.floor(i / perRow) * pitch, size, pod.state);
   }
-  pen.globalAlpha = 1;
   return room;
 }
