@@ -25,7 +25,7 @@ test-walkthroughs: build ## Everyday kubectl and Helm work; needs kubectl 1.34, 
 
 test-containerd: build ## Real pods on three real nodes; needs root, and what docs/containerd.md lists
 	go test -trimpath -tags containerd -c -o bin/containerd.test ./test/containerd
-	cd test/containerd && SKIFF_BIN=../../bin ./sealed.sh ../../bin/containerd.test -test.v -test.timeout 30m -test.run '$(RUN)'
+	cd test/containerd && SKIFF_BIN=../../bin ./sealed.sh ../../bin/containerd.test -test.v -test.timeout 30m -test.run '$(RUN)' -test.bench '$(BENCH)' -test.benchtime 5x
 
 test-browser: ## Drive the dashboard; needs Chromium or Chrome
 	go test -trimpath -tags browser ./test/browser

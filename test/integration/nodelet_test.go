@@ -11,8 +11,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/nodelet/journal"
 	"github.com/skiff-k8s/skiff/skifftest"
 )
@@ -169,13 +171,24 @@ func TestPodsThatVanishedWhileTheNodeletWasAwayStop(t *testing.T) {
 	e.apply(e.pod("kept", "", "", "") + e.pod("vanished", "", "", "") + e.pod("replaced", "skiff.dev/stop-time: 500ms", "", ""))
 	e.kubectl("wait", "--for", "condition=Ready", "pods", "--all", "--timeout", patience.String())
 
-	// The first restart cuts the nodelet's watch, and the second forgets the changes that it has missed.
+	// The restart cuts the nodelet's watch, and the filler pushes what it has missed out of the history.
 	e.Freeze("nodelet-1")
 	e.Start(e.Kill("apiserver-1"))
 	e.shows("kept", "get", "pods")
 	e.kubectl("delete", "pod", "vanished", "replaced", "--force")
 	e.apply(e.pod("replaced", "", "", ""))
-	e.Start(e.Kill("apiserver-1"))
+	missed, err := e.putConfigMap("mark", 1)
+	must(t, err)
+	eventually(t, "the history to move on", func() error {
+		for range 10 {
+			_, err := e.putConfigMap("filler", 1_000_000)
+			must(t, errors.Join(err, e.client.CoreV1().ConfigMaps(e.ns).Delete(e.ctx, "filler", metav1.DeleteOptions{})))
+		}
+		if err := e.resumeWatch(uint64(api.VersionOf(missed))); !apierrors.IsResourceExpired(err) {
+			return errors.Join(err, errors.New("a watch can still resume"))
+		}
+		return nil
+	})
 	e.Thaw("nodelet-1")
 
 	e.shows("1/1 Running", "get", "pod", "replaced")
