@@ -30,8 +30,12 @@ import (
 	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
-// patience is how long anything may take on a sound cluster, converging included.
-const patience = time.Minute
+const (
+	// patience is how long anything may take on a sound cluster, converging included.
+	patience = time.Minute
+	// margin is how long the workload runs undisturbed before the faults, and after them.
+	margin = time.Second
+)
 
 // Options describe a run.
 type Options struct {
@@ -252,7 +256,7 @@ func (l *lab) record(ctx context.Context, plan []Step) (*check.History, error) {
 		return nil, err
 	}
 	l.began = time.Now()
-	l.say("the workload is running; %s of faults follow", length(plan).Round(time.Second))
+	l.say("the workload is running; the scenario takes at least %s", (length(plan) + 2*margin).Truncate(time.Second))
 	observers.Go(func() { l.raft.follow(ctx, l.cluster, l.spec) })
 	watching, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
@@ -267,8 +271,8 @@ func (l *lab) record(ctx context.Context, plan []Step) (*check.History, error) {
 		return nil, err
 	}
 	workers.Go(func() { l.churn(working, &workers) })
-	margin := []Step{{Wait: time.Second}}
-	if err := l.perform(ctx, slices.Concat(margin, plan, margin), nil, nil); err != nil {
+	calm := []Step{{Wait: margin}}
+	if err := l.perform(ctx, slices.Concat(calm, plan, calm), nil, nil); err != nil {
 		return nil, err
 	}
 	l.say("every fault is undone; waiting for the cluster to settle")

@@ -122,6 +122,7 @@ func (a *app) root() *cobra.Command {
 		a.killCommand(),
 		a.stopCommand(),
 		a.startCommand(),
+		a.restartCommand(),
 		a.freezeCommand(),
 		a.thawCommand(),
 		a.isolateCommand(),

@@ -73,6 +73,23 @@ func (a *app) startCommand() *cobra.Command {
 	})
 }
 
+func (a *app) restartCommand() *cobra.Command {
+	return a.faultCommand(fault{
+		verb: "restart", short: "Stop processes with SIGTERM and start them again, one at a time", did: "Restarted", compose: "restart",
+		apply: func(cluster *launcher.Cluster, ctx context.Context, names ...string) (err error) {
+			for _, name := range names {
+				if err = cluster.Stop(ctx, name); err == nil {
+					_, err = cluster.Start(ctx, name)
+				}
+				if err != nil {
+					break
+				}
+			}
+			return err
+		},
+	})
+}
+
 func (a *app) faultCommand(f fault) *cobra.Command {
 	help := f.short + ".\n\n" + targetHelp
 	if f.mends != "" {
