@@ -60,10 +60,14 @@ func answer[T api.Object](s *Server, resource api.Type[T], fill func(context.Con
 		if err := body.Unmarshal(write.Body); err != nil {
 			return Result{Err: apierrors.NewBadRequest(fmt.Sprintf("the body is not a %s: %v", resource.Kind, err))}
 		}
-		if result.Err = s.store.Barrier(ctx); result.Err == nil {
-			result.Err = fill(ctx, caller, write.Target, body)
+		if err := s.store.Barrier(ctx); err != nil {
+			return Result{Err: err}
 		}
-		if result.Err == nil {
+		// Nothing is committed, so etcd will not check the fence: a deposed leader would get tokens.
+		if fence := caller.fence(); fence.Lease != "" && fence != s.store.Fence(fence.Lease) {
+			return Result{Err: api.NewFenced(fence.Lease, fence.Term)}
+		}
+		if result.Err = fill(ctx, caller, write.Target, body); result.Err == nil {
 			result.Created = true
 			result.Entry, result.Err = newEntry(resource.Resource, body, 0)
 		}

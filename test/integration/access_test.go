@@ -220,6 +220,15 @@ spec:
 		}
 	}
 
+	response, err := skiffv1.NewObjectsClient(e.dialAs(e.CredentialsDir("controller-manager-1"), "apiserver-1")).Write(e.ctx, &skiffv1.WriteRequest{
+		Fence:  &skiffv1.Fence{Lease: string(api.RoleControllerManager), Term: 1, Epoch: 1},
+		Writes: []*skiffv1.Write{{Verb: skiffv1.Write_VERB_CREATE, Resource: api.ServiceAccounts.Name, Subresource: "token", Namespace: e.ns, Name: "victim"}},
+	})
+	must(t, err)
+	if !strings.Contains(string(response.Results[0].GetError().GetStatus()), string(api.ReasonFenced)) {
+		t.Errorf("asking for a token under a past fence gave %v", response.Results[0])
+	}
+
 	for nodelet, owns := range map[string]bool{"nodelet-1": false, "nodelet-2": true} {
 		core := clientset(t, e.configOf(nodelet)).CoreV1()
 		_, secretErr := core.Secrets(e.ns).Get(e.ctx, "victim", metav1.GetOptions{})
