@@ -36,7 +36,7 @@ func invite(ctx context.Context, t *testing.T, lifetime time.Duration) (*Cluster
 func TestTokenAdmitsOneHostThatPinsTheAuthority(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	_, good, done := invite(ctx, t, time.Hour)
-	defer func() { cancel(); <-done }()
+	defer func() { cancel(); t.Log(<-done) }()
 	applicant := application{Host: "127.0.0.3", Ports: firstBlock}
 	refused := func(invitation Invitation, want string) {
 		t.Helper()
