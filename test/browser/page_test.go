@@ -16,7 +16,8 @@ import (
 	"github.com/skiff-k8s/skiff/skifftest"
 )
 
-const patience = 60 * time.Second
+// patience allows for 30,000 pods on a loaded machine.
+const patience = 4 * time.Minute
 
 // page is one tab, on the dashboard of a cluster.
 type page struct {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -38,17 +39,16 @@ func startForPictures(t *testing.T, nodes int) *page {
 
 // TestPictureOfAFailover takes the README's picture: see picture.sh.
 func TestPictureOfAFailover(t *testing.T) {
-	p := startForPictures(t, 6)
-	p.skiff("kubectl", "create", "deployment", "web", "--image", "nginx", "--replicas", "36")
-	p.scaleSample(48)
-	p.press("Kill", "nodelet-5")
+	p := startForPictures(t, 4)
+	p.skiff("kubectl", "create", "deployment", "web", "--image", "nginx", "--replicas", "24")
+	p.scaleSample(36)
+	p.press("Kill", "nodelet-3")
 	p.await("#log", "NotReady")
-	p.press("Kill", p.Leader("scheduler"))
-	p.await("#log", "leads in term")
-	p.press("Kill", p.Leader("apiserver"))
-	p.await("#log", "leads Raft")
-	p.press("Freeze", p.Leader("controller-manager"))
-	p.await("#log", "after the freeze")
+	for _, fault := range [][3]string{{"Kill", "scheduler", "leads in term"}, {"Kill", "apiserver", "leads Raft"}, {"Freeze", "controller-manager", "after the freeze"}} {
+		p.press(fault[0], p.Leader(fault[1]))
+		p.await("#log", fault[2])
+		time.Sleep(4 * time.Second) // This only spreads the faults along the timeline.
+	}
 	p.click("#roll")
 	p.await("#owners", " 0/")
 	p.shoot("failover")
