@@ -21,8 +21,8 @@ func (a *app) loadCommand() *cobra.Command {
 	load.AddCommand(&cobra.Command{
 		Use:   "image ARCHIVE|NAME...",
 		Short: "Put an image archive, or an image of the local Docker, on every real node",
-		Long: `An ARCHIVE is a tar file as ` + "`docker save`" + ` writes it, or an OCI one. Anything that is not a file
-is taken for the NAME of an image in the local Docker.
+		Long: `An ARCHIVE is a tar file as ` + "`docker save`" + ` writes it, or an OCI one, and may be gzipped.
+Anything that is not a file is taken for the NAME of an image in the local Docker.
 
 A pod whose image has the tag latest, or none, pulls it even so, unless its imagePullPolicy says otherwise.`,
 		Example: "  skiff load image app.tar\n  skiff load image app:1",

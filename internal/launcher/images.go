@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -29,10 +30,14 @@ func (c *Cluster) ImageNodes() ([]string, error) {
 	return nodes, errors.Join(c.refuse(Stopped, slices.Concat(nodes, containerds)), c.refuse(Frozen, containerds))
 }
 
-// LoadImage gives each of the nodes the images in an uncompressed archive.
+// LoadImage gives each of the nodes the images in an archive, which may be gzipped.
 func (c *Cluster) LoadImage(ctx context.Context, nodes []string, archive *io.SectionReader) error {
 	return inParallel(nodes, func(node string) error {
-		if err := box.Import(ctx, c.socket(node), io.NewSectionReader(archive, 0, archive.Size())); err != nil {
+		var content io.Reader = io.NewSectionReader(archive, 0, archive.Size())
+		if unzipped, err := gzip.NewReader(io.NewSectionReader(archive, 0, archive.Size())); err == nil {
+			content = unzipped
+		}
+		if err := box.Import(ctx, c.socket(node), content); err != nil {
 			return fmt.Errorf("%s: %w", node, err)
 		}
 		return nil

@@ -4,7 +4,9 @@ package containerd
 
 import (
 	"errors"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -135,4 +137,31 @@ func TestDeleteLeavesNothing(t *testing.T) {
 	e.prints("web", "timeout 5 wget -qO- localhost", "web")
 	e.skiff("delete")
 	must(t, same(traces(t, mark), before))
+}
+
+func TestLoadImage(t *testing.T) {
+	e := shared(t)
+	zipped := filepath.Join(t.TempDir(), "nginx.tar.gz")
+	must(t, exec.Command("sh", "-c", `gzip -1 <"$SKIFF_TEST_IMAGES/nginx.tar" >"$0"`, zipped).Run())
+	must(t, same(e.skiff("load", "image", zipped), "Loaded "+zipped+" on 3 nodes."))
+	must(t, os.Truncate(zipped, 1<<20))
+	if out, err := outputOf(e.Command("load", "image", zipped)); err == nil || !strings.Contains(err.Error(), "unexpected EOF") {
+		t.Errorf("for half an archive, got %q, %v", out, err)
+	}
+}
+
+func TestNodesUseAnAPIServerThatIsAddedLater(t *testing.T) {
+	e := start(t, skifftest.Options{Nodes: 1, Members: 1, Replicas: 1})
+	e.skiff("member", "add")
+	e.skiff("member", "add")
+	eventually(t, "the nodelet to hear of them", func() error {
+		return same(strings.Contains(e.Log("nodelet-1"), strings.TrimPrefix(e.Process("apiserver-3").GRPC, "127.0.0.1")), true)
+	})
+	e.Kill("apiserver-1")
+	eventually(t, "a new pod", func() error {
+		_, err := e.tryKubectl(nginxOn("node-1", "web")+balancerFor("web"), "apply", "-f", "-")
+		return err
+	})
+	_, balancer := e.awaitBalancer("web")
+	serves(t, balancer, "web")
 }

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"os"
 	"os/exec"
@@ -34,6 +35,9 @@ import (
 const patience = 90 * time.Second
 
 func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == asUDPServer {
+		log.Fatal(serveUDP())
+	}
 	if os.Getenv("SKIFF_TEST_SEALED") == "" {
 		fmt.Fprintln(os.Stderr, "These tests make links and routes, so they run only under sealed.sh: use `make test-containerd`.")
 		os.Exit(1)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -79,9 +80,26 @@ func TestEveryWayToAService(t *testing.T) {
 	})
 }
 
+// asUDPServer is the argument that makes this program, in a pod, answer each datagram with the pod's name.
+const asUDPServer = "udp-server"
+
+func serveUDP() error {
+	name, _ := os.Hostname()
+	conn, err := net.ListenPacket("udp4", ":7")
+	for err == nil {
+		var client net.Addr
+		if _, client, err = conn.ReadFrom(make([]byte, 1)); err == nil {
+			_, err = conn.WriteTo([]byte(name), client)
+		}
+	}
+	return err
+}
+
 // A UDP client that keeps its port is one flow to the kernel, for as long as it keeps sending.
 func TestUDPFlowsFollowTheirService(t *testing.T) {
 	e := shared(t)
+	self, err := os.Executable()
+	must(t, err)
 	for _, name := range []string{"old", "new"} {
 		e.apply(fmt.Sprintf(`
 apiVersion: v1
@@ -89,30 +107,33 @@ kind: Pod
 metadata: {name: %[1]s, labels: {app: %[1]s}}
 spec:
   nodeName: node-1
-  terminationGracePeriodSeconds: 0
-  containers: [{name: dns, image: "busybox:test", command: [sh, -c, 'echo "who $(hostname -i)" >/etc/dnsd.conf; exec dnsd']}]`, name))
+  containers: [{name: udp, image: "busybox:test", command: [/server, %[2]s], volumeMounts: [{name: server, mountPath: /server, readOnly: true}]}]
+  volumes: [{name: server, hostPath: {path: %[3]q}}]`, name, asUDPServer, self))
 	}
-	e.apply(`{apiVersion: v1, kind: Service, metadata: {name: udp}, spec: {type: LoadBalancer, selector: {app: old}, ports: [{port: 53, protocol: UDP}]}}`)
+	e.apply(`
+apiVersion: v1
+kind: Service
+metadata: {name: udp}
+spec: {type: LoadBalancer, selector: {app: old}, ports: [{port: 7, protocol: UDP}]}`)
 	svc, balancer := e.awaitBalancer("udp")
 	node, err := e.client.CoreV1().Nodes().Get(e.ctx, "node-2", metav1.GetOptions{})
 	must(t, err)
-	var flows []*dns.Conn
+	var flows []net.Conn
 	for _, address := range []string{balancer, hostPort(node.Status.Addresses[0].Address, svc.Spec.Ports[0].NodePort)} {
-		flow, err := dns.Dial("udp", address)
+		flow, err := net.Dial("udp", address)
 		must(t, err)
 		defer flow.Close()
 		flows = append(flows, flow)
 	}
 	for _, name := range []string{"old", "new"} {
-		pod := e.awaitReady(name)
 		e.kubectl("set", "selector", "service", "udp", "app="+name)
 		for _, flow := range flows {
 			eventually(t, fmt.Sprint(name, " to answer at ", flow.RemoteAddr()), func() error {
-				reply, _, err := (&dns.Client{Timeout: time.Second}).ExchangeWithConn(new(dns.Msg).SetQuestion("who.", dns.TypeA), flow)
-				if err != nil || len(reply.Answer) != 1 {
-					return fmt.Errorf("got %v: %w", reply, err)
-				}
-				return same(reply.Answer[0].(*dns.A).A.String(), pod.Status.PodIP)
+				_, sent := flow.Write([]byte("?"))
+				_ = flow.SetReadDeadline(time.Now().Add(time.Second))
+				answer := make([]byte, 64)
+				n, err := flow.Read(answer)
+				return errors.Join(sent, err, same(string(answer[:n]), name))
 			})
 		}
 	}
