@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -145,6 +146,9 @@ func (c *Cluster) ask(ctx context.Context, spec *Spec, p Process) ProcessStatus 
 	told, err := client.Status(ctx)
 	if err == nil {
 		told.PID = cmp.Or(status.PID, told.PID) // In a box it knows itself by another.
+		if spec.boxed() {
+			told.APIServer = strings.Replace(told.APIServer, spec.LAN().Gateway().String(), "127.0.0.1", 1)
+		}
 		status.Status, status.Answered, status.Ready = told, true, told.NotReady == ""
 		if told.Faults.Cuts() {
 			status.State = Isolated
