@@ -202,9 +202,6 @@ func (p palette) chain(chain provenance.Chain) string {
 		}
 		text += lines[i+1]
 	}
-	if chain.Compacted {
-		text += p.paint(yellow, "History has been compacted, so this is only the end of the story.") + "\n"
-	}
 	return text
 }
 

@@ -228,7 +228,7 @@ func (c *chronicle) counted(is census, now timeline.Time) {
 	switch {
 	case len(series.Points) == 0:
 	case is.failedNodes > 0 && was.failedNodes == 0:
-		c.note(now, fault, "%s NotReady%s", launcher.Count(is.failedNodes, "node"), c.nodeletChange.until(now))
+		c.note(now, fault, "A node turns NotReady%s", c.nodeletChange.until(now))
 		c.podDip = c.nodeletChange
 	case is.failedNodes == 0 && was.failedNodes > 0:
 		c.note(now, recovery, "Every node is Ready%s", c.nodeletChange.until(now))

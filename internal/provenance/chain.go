@@ -111,6 +111,9 @@ func (h history) explain(subject Subject) Chain {
 		chain.Compacted = chain.Compacted || step.Cause != 0 && causes[i] < 0
 		chain.Steps = append(chain.Steps, step)
 	}
+	if chain.Compacted && len(order) > 0 && chain.Steps[0].Note == "" {
+		chain.Steps[0].Note = "History has been compacted: earlier changes are no longer kept."
+	}
 	if omitted > 0 {
 		chain.Steps[keptAtEachEnd].Note = fmt.Sprintf("%d steps are left out here.", omitted)
 	}

@@ -61,6 +61,9 @@ func TestExplain(t *testing.T) {
 				steps[len(steps)-1] += fmt.Sprint("+", *step.AfterMs)
 			}
 		}
+		if strings.Contains(chain.Steps[0].Note, "compacted") != c.compacted {
+			t.Errorf("%s: the first step's note is %q", name, chain.Steps[0].Note)
+		}
 		if got := strings.Join(steps, " "); got != c.want || chain.Compacted != c.compacted {
 			t.Errorf("%s: got %q, compacted %t; want %q, %t", name, got, chain.Compacted, c.want, c.compacted)
 		}

@@ -17,14 +17,14 @@ export const palettes = {
 // `most` pods. If even the smallest do not fit, the map scrolls.
 export function layOut(tiles, most, width, height) {
   let layout;
-  for (const pitch of [44, 36, 30, 26, 22, 18, 14, 11, 9, 7, 6, 5, 4, 3]) {
+  for (const pitch of [44, 36, 30, 26, 22, 18, 14, 11, 9, 7, 6, 5, 4, 3, 2]) {
     const labelled = pitch >= 7, pad = labelled ? 8 : pitch > 3 ? 2 : 1, gap = labelled ? 8 : pitch > 3 ? 3 : 2, head = labelled ? 20 : 0;
     const least = labelled ? 150 : 0;
     for (let across = Math.max(Math.ceil(Math.sqrt(most)) - 1, 1); across <= most; across++) {
       const columns = Math.min(Math.floor((width + gap) / (Math.max(across * pitch, least) + 2 * pad + gap)), tiles);
       if (columns < 1) break;
       const w = Math.min(Math.floor((width + gap) / columns) - gap, 460), rows = Math.ceil(tiles / columns);
-      const perRow = Math.floor((w - 2 * pad) / pitch), h = head + Math.ceil(most / perRow) * pitch + 2 * pad - 1;
+      const perRow = Math.floor((w - 2 * pad) / pitch), h = head + Math.ceil(most / perRow) * pitch + 2 * pad;
       const candidate = {pitch, pad, gap, head, columns, w, h, perRow, height: rows * (h + gap) - gap};
       if (candidate.height <= height) return {...candidate, h: labelled ? Math.floor((height + gap) / rows) - gap : h, height};
       if (!layout || candidate.height < layout.height) layout = candidate;
@@ -91,12 +91,14 @@ export function drawTile(pen, tile, x, y, {pitch, pad, head, w, h, perRow}, colo
     Object.assign(pen, {font: "600 12px Inter, system-ui, sans-serif", textAlign: "left", fillStyle: colours.ink});
     pen.fillText(tile.name || "No node yet", x + pad, y + pad + 10, room);
   }
-  const room = Math.min(tile.sorted.length, perRow * Math.floor((h - head - 2 * pad + 1) / pitch));
-  const size = pitch - Math.max(Math.round(pitch / 6), 1);
+  const room = Math.min(tile.sorted.length, perRow * Math.floor((h - head - 2 * pad) / pitch));
+  const size = pitch > 3 ? pitch - Math.max(Math.round(pitch / 6), 1) : pitch;
+  pen.globalAlpha = failed && !head ? .3 : 1; // Small pods would hide the stroke through their node.
   for (let i = 0, owner; i < room; i++) {
     const pod = tile.sorted[i];
     if (pod.owner !== owner) pen.fillStyle = colours.owners[(owner = pod.owner).colour] || colours.faint;
     drawPod(pen, x + pad + i % perRow * pitch, y + pad + head + Math.floor(i / perRow) * pitch, size, pod.state);
   }
+  pen.globalAlpha = 1;
   return room;
 }

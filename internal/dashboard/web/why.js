@@ -17,7 +17,6 @@ export async function showWhy(kind, namespace, name) {
   try {
     const chain = await (await call("GET", `why?${new URLSearchParams({resource: resources[kind], namespace, name})}`)).json();
     body.replaceChildren(table(["Time", "After its cause", "Writer", "Term", "Object", "Change"], chain.steps.flatMap(rowsOf)));
-    if (chain.compacted) body.append(el("p.note", "History has been compacted, so this is only the end of the story."));
   } catch (error) {
     body.textContent = error.message;
   }
