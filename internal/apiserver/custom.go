@@ -123,10 +123,12 @@ func (p *planner) requireOpenDefinition() error {
 	if !p.Kind.Custom {
 		return nil
 	}
-	if p.parent = p.server.store.Get(crd.Kind.Name, api.Key{Name: p.Kind.Name}); p.parent == nil {
+	definition := p.server.store.Get(crd.Kind.Name, api.Key{Name: p.Kind.Name})
+	if definition == nil {
 		return apierrors.NewNotFound(crd.Kind.GroupResource(), p.Kind.Name)
 	}
-	meta, err := p.parent.Metadata()
+	p.parents = append(p.parents, definition)
+	meta, err := definition.Metadata()
 	if err == nil && meta.DeletionTimestamp != nil {
 		err = apierrors.NewForbidden(p.Kind.GroupResource(), p.key.Name, errors.New("create not allowed while custom resource definition is terminating"))
 	}

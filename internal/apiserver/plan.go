@@ -34,8 +34,8 @@ type planner struct {
 	// oldClaims are the claims of old.
 	oldClaims []string
 	warnings  []string
-	// parent is the definition of a custom object that is being created.
-	parent *store.Entry
+	// parents are what a new object cannot be without: its namespace, and a custom one's definition.
+	parents []*store.Entry
 	// appliedOwners are the managedFields that an apply patch leads to.
 	appliedOwners []metav1.ManagedFieldsEntry
 }
@@ -166,7 +166,7 @@ func (p *planner) placeAtTarget(obj api.Object) error {
 func (p *planner) encode(obj api.Object, remove bool) (*store.Write, Result, error) {
 	result := Result{Created: p.stored == nil, Removed: remove, Warnings: p.warnings}
 	change := &store.Write{
-		Resource: p.Kind.Name, Key: p.key, Delete: remove, Parent: p.parent,
+		Resource: p.Kind.Name, Key: p.key, Delete: remove, Parents: p.parents,
 		Fence: p.server.fenceOf(p.caller), Provenance: p.caller.provenance(p.Write, p.now), Urgency: p.Kind.Urgency,
 	}
 	entry := p.stored

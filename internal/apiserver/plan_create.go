@@ -102,8 +102,8 @@ func (p *planner) requireFreeName() error {
 	return exists
 }
 
-// requireOpenNamespace asks the cache, so a create can just slip in as its namespace
-// closes. The namespace controller removes such an object.
+// requireOpenNamespace also makes the create conditional on the namespace, so that nothing
+// slips in through an apiserver that has not yet heard of its deletion.
 func (p *planner) requireOpenNamespace() error {
 	if !p.Kind.Namespaced {
 		return nil
@@ -111,11 +111,13 @@ func (p *planner) requireOpenNamespace() error {
 	if p.key.Namespace == "" {
 		return apierrors.NewBadRequest(p.Kind.Name + " need a namespace")
 	}
-	namespace := cachedCluster{p.server}.Get(api.Namespaces.Resource, api.Key{Name: p.key.Namespace})
+	entry := p.server.store.Get(api.Namespaces.Name, api.Key{Name: p.key.Namespace})
+	namespace := shared(api.Namespaces.Resource, entry)
 	if namespace == nil {
 		return apierrors.NewNotFound(api.Namespaces.GroupResource(), p.key.Namespace)
 	}
 	if namespace.GetDeletionTimestamp() == nil {
+		p.parents = append(p.parents, entry)
 		return nil
 	}
 	refusal := apierrors.NewForbidden(p.Kind.GroupResource(), p.key.Name,

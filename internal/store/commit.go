@@ -149,6 +149,7 @@ func takeBatch(queue []*pending, most int) (batch, rest []*pending) {
 	}
 	touched := make(map[string]bool, min(len(queue), most))
 	isTouched := func(claim string) bool { return touched[claimPrefix+claim] }
+	isWritten := func(parent *Entry) bool { return touched[objectKey(parent.Resource, parent.Key)] }
 	size := 0
 	for i, write := range queue {
 		movesFence := write.NextTerm != 0
@@ -158,7 +159,8 @@ func takeBatch(queue []*pending, most int) (batch, rest []*pending) {
 		switch {
 		case write.call.ctx.Err() != nil:
 			write.finish(Outcome{Err: context.Cause(write.call.ctx)})
-		case touched[write.etcdKey] || slices.ContainsFunc(write.Claim, isTouched) || slices.ContainsFunc(write.Release, isTouched):
+		case touched[write.etcdKey] || slices.ContainsFunc(write.Claim, isTouched) || slices.ContainsFunc(write.Release, isTouched),
+			slices.ContainsFunc(write.Parents, isWritten):
 			rest = append(rest, write)
 		default:
 			touched[write.etcdKey] = true

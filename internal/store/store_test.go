@@ -284,12 +284,11 @@ func TestWriteFailsOnceItsParentHasChanged(t *testing.T) {
 	version := m.commit(s, thing("parent", 0, "open"))[0]
 	must(t, s.Reach(m.ctx, version))
 	early, late := thing("early", 0, ""), thing("late", 0, "")
-	early.Parent = s.Get(things, api.Key{Namespace: "default", Name: "parent"})
-	late.Parent = early.Parent
-	m.commit(s, early)
-	m.commit(s, thing("parent", version, "closed"))
-	if err := s.Commit(m.ctx, late)[0].Err; !errors.Is(err, ErrStale) {
-		t.Errorf("got %v, want %v", err, ErrStale)
+	early.Parents = []*Entry{s.Get(things, api.Key{Namespace: "default", Name: "parent"})}
+	late.Parents = early.Parents
+	got := s.Commit(m.ctx, early, thing("parent", version, "closed"), late)
+	if got[0].Err != nil || got[1].Err != nil || !errors.Is(got[2].Err, ErrStale) {
+		t.Errorf("got %v, want only the last to be stale", got)
 	}
 }
 

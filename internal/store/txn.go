@@ -65,7 +65,7 @@ func (w *pending) txn(id uint64, slot uint32) (*pb.TxnRequest, error) {
 	}
 	value, err := encodeRecord(record)
 	txn.Success = append(txn.Success, put(recordKey, value))
-	if parent := w.Parent; parent != nil {
+	for _, parent := range w.Parents {
 		txn.Compare = append(txn.Compare, unchangedSince([]byte(objectKey(parent.Resource, parent.Key)), revisionOf(parent.Version)))
 	}
 	for _, claim := range w.Claim {

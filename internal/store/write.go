@@ -38,8 +38,8 @@ type Write struct {
 	Body   []byte
 	Delete bool
 	Node   string
-	// Parent, if set, is another object, which must be unchanged when the transaction starts.
-	Parent *Entry
+	// Parents are other objects that must be unchanged, such as a new object's namespace.
+	Parents []*Entry
 	// Claim must all be free, and are taken. Release are given back.
 	Claim, Release []string
 	// Fence, if it names a lease, must be current.
