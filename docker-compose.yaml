@@ -56,6 +56,33 @@ x-nodelet: &nodelet
     - --timings=${SKIFF_TIMINGS:-lab}
     - --apiservers=apiserver-1:6444,apiserver-2:6444,apiserver-3:6444
 
+# A real node runs containerd beside its nodelet, which takes nearly all that root may do.
+x-real-node: &real-node
+  <<: *process
+  image: skiff-node:local
+  profiles: [containerd]
+  cap_add: [ALL]
+  cap_drop: [SYS_RESOURCE]
+  security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+  cgroup: private
+  init: true
+  tmpfs: [/run]
+  entrypoint:
+    - skiff
+    - contained
+    - /own/node
+    - --
+    - nodelet
+    - --pki=/own
+    - --admin-address=0.0.0.0:8443
+    - --timings=${SKIFF_TIMINGS:-lab}
+    - --apiservers=apiserver-1:6444,apiserver-2:6444,apiserver-3:6444
+    - --runtime=containerd
+    - --containerd-socket=/run/skiff/containerd.sock
+    - --cni-config-dir=/run/skiff/cni
+    - --data-dir=/own/data
+    - --config=/etc/skiff/real-nodes.yaml
+
 services:
   # Builds the image, and at the first start gives each process's volume its credentials.
   credentials:
@@ -64,6 +91,7 @@ services:
     build:
       context: .
       dockerfile: deploy/Dockerfile
+      target: skiff
       args: [GO_IMAGE, BASE_IMAGE]
     network_mode: none
     command:
@@ -90,6 +118,8 @@ services:
       - nodelet-1:/state/clusters/skiff/pki/nodelet-1
       - nodelet-2:/state/clusters/skiff/pki/nodelet-2
       - nodelet-3:/state/clusters/skiff/pki/nodelet-3
+      - nodelet-4:/state/clusters/skiff/pki/nodelet-4
+      - nodelet-5:/state/clusters/skiff/pki/nodelet-5
       - gateway:/state/clusters/skiff/pki/gateway
 
   # Also where the skiff command runs, so it alone has the administrator's credentials.
@@ -154,6 +184,21 @@ services:
     command: [--name=nodelet-3, --nodes=node-3, "--advertise-address=nodelet-3:8443"]
     volumes: ["nodelet-3:/own"]
 
+  nodelet-4:
+    <<: *real-node
+    pull_policy: build
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
+      target: node
+      args: [GO_IMAGE, BASE_IMAGE]
+    command: [--name=nodelet-4, --nodes=node-4, "--advertise-address=nodelet-4:8443"]
+    volumes: ["nodelet-4:/own"]
+  nodelet-5:
+    <<: *real-node
+    command: [--name=nodelet-5, --nodes=node-5, "--advertise-address=nodelet-5:8443"]
+    volumes: ["nodelet-5:/own"]
+
 volumes:
   state:
   inventory:
@@ -170,3 +215,5 @@ volumes:
   nodelet-1:
   nodelet-2:
   nodelet-3:
+  nodelet-4:
+  nodelet-5:

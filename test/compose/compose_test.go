@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -27,12 +28,14 @@ import (
 // project keeps the test apart from a cluster that the user runs from the same file.
 const project = "skiff-test"
 
-func docker(args ...string) (string, error) {
+func docker(args ...string) (string, error) { return dockerWith(nil, args...) }
+
+func dockerWith(input io.Reader, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "docker", args...)
 	var stderr bytes.Buffer
-	cmd.Dir, cmd.Stderr = "../..", &stderr
+	cmd.Dir, cmd.Stdin, cmd.Stderr = "../..", input, &stderr
 	cmd.Env = append(os.Environ(), "COMPOSE_PROJECT_NAME="+project, "SKIFF_PORT=16453", "SKIFF_PORT_1=16454", "SKIFF_PORT_2=16455", "SKIFF_PORT_3=16456", "SKIFF_DASHBOARD_PORT=16457")
 	out, err := cmd.Output()
 	if err != nil {

@@ -11,11 +11,12 @@ export GO_IMAGE BASE_IMAGE
 
 # stage_images lays out both base images' files, while there still is a network.
 stage_images() {
-  if [ ! -e "$cache/debian.tar" ]; then
+  if [ ! -e "$cache/debian-node.tar" ]; then
     rm -rf "$cache/debian"
     # shellcheck disable=SC2016
-    debootstrap --variant=minbase bookworm "$cache/debian" "$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' | head -1)" >/dev/null
-    tar -C "$cache/debian" -cf "$cache/debian.part" . && mv "$cache/debian.part" "$cache/debian.tar" && rm -rf "$cache/debian"
+    debootstrap --variant=minbase --include=containerd,runc,containernetworking-plugins,nftables,iptables \
+      bookworm "$cache/debian" "$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' | head -1)" >/dev/null
+    tar -C "$cache/debian" -cf "$cache/debian.part" . && mv "$cache/debian.part" "$cache/debian-node.tar" && rm -rf "$cache/debian"
   fi
   [ ! -e "$cache/built-${GO_IMAGE#*:}" ] || return 0
   local stage=$cache/go
@@ -69,7 +70,7 @@ inside() {
     sleep 0.2
   done
   if [ ! -e "$cache/built-${GO_IMAGE#*:}" ]; then
-    docker import -c 'ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' "$cache/debian.tar" "$BASE_IMAGE" >/dev/null
+    docker import -c 'ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' "$cache/debian-node.tar" "$BASE_IMAGE" >/dev/null
     docker build -q -t "$GO_IMAGE" "$cache/go" >/dev/null
     touch "$cache/built-${GO_IMAGE#*:}" && rm -rf "$cache/go"
   fi
@@ -83,13 +84,15 @@ case $1 in
 --enter) enter "${@:2}" ;;
 --inside) inside "${@:2}" ;;
 esac
+# The real nodes' test needs an image, which only a Debian machine can make for itself.
+if command -v apt-get >/dev/null; then SKIFF_TEST_IMAGES=$("$root/test/containerd/images.sh") && export SKIFF_TEST_IMAGES; fi
 if docker info &>/dev/null; then exec "$@"; fi
 for program in dockerd docker-compose debootstrap ip; do
   [ "$(id -u)" = 0 ] && command -v $program >/dev/null ||
     { echo "No Docker engine answers. Start one, or run this as root with $program installed." >&2; exit 1; }
 done
 mkdir -p "$cache"
-BASE_IMAGE=skiff.local/debian:1 GO_IMAGE=skiff.local/golang:$( (go version; cat "$root/go.sum") | sha256sum | cut -c1-12)
+BASE_IMAGE=skiff.local/debian:2 GO_IMAGE=skiff.local/golang:$( (go version; cat "$root/go.sum" "$self") | sha256sum | cut -c1-12)
 stage_images
 export BOX=skiff-docker-$$
 trap 'for parent in $(own_cgroups); do find "$parent/$BOX" -depth -type d -exec rmdir {} + 2>/dev/null || true; done' EXIT
