@@ -37,6 +37,9 @@ const (
 	margin = time.Second
 )
 
+// ErrNotMended says that the user's cluster may still have faults, or the workload.
+var ErrNotMended = errors.New("the cluster could not be put back as it was")
+
 // Options describe a run.
 type Options struct {
 	Scenario *Scenario
@@ -109,7 +112,11 @@ func Run(ctx context.Context, options Options) (report *Report, err error) {
 		return nil, err
 	}
 	if options.Cluster != nil {
-		defer func() { err = errors.Join(err, l.giveBack(connected)) }()
+		defer func() {
+			if failure := l.giveBack(connected); failure != nil {
+				err = errors.Join(err, fmt.Errorf("%w: %w", ErrNotMended, failure))
+			}
+		}()
 	}
 	history, err := l.record(ctx, plan)
 	if err != nil {

@@ -83,6 +83,9 @@ func (l *lab) timeline(h *check.History, verdicts []check.Verdict) *timeline.Tim
 	}
 	for _, fault := range h.Faults {
 		label := check.Fault{Verb: fault.Verb, Detail: fault.Detail}.String()
+		if fault.Verb == check.Stop {
+			fault.From = fault.Begun // It stops serving well before it has gone.
+		}
 		for _, victim := range fault.Victims {
 			lanes[victim].Spans = append(lanes[victim].Spans, timeline.Span{Kind: spanKinds[fault.Verb], From: timeline.At(fault.From), To: timeline.At(fault.To), Label: label})
 		}

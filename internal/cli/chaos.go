@@ -132,12 +132,15 @@ The default scenario is random. It runs on a scratch cluster, unless --name name
 
 		fmt.Fprintf(progress, "Scenario %s, seed %d. %s\n", options.Scenario.Name, options.Seed, options.Scenario.About)
 		report, err := chaos.Run(cmd.Context(), options)
-		if report == nil && cmd.Context().Err() != nil && errors.Is(err, cmd.Context().Err()) {
-			return fmt.Errorf("interrupted, so nothing was checked: %w", err)
+		if report == nil && cmd.Context().Err() != nil {
+			if errors.Is(err, chaos.ErrNotMended) {
+				return err
+			}
+			return errors.New("interrupted, so nothing was checked")
 		} else if report == nil {
 			return err
 		}
-		return errors.Join(a.showReport(report, *output, path), err)
+		return cmp.Or(err, a.showReport(report, *output, path))
 	}
 	return cmd
 }

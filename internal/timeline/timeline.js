@@ -32,7 +32,7 @@ function drawTimeline(element, timeline) {
     const bar = add(svg, "rect", {class: span.kind, x: x(span.from), y: top, width: length, height: 15, rx: 3});
     add(bar, "title", {}, `${lane.name}: ${span.label || span.kind}, from ${seconds(span.from)} to ${seconds(end)}`);
     const covered = lane.spans.reduce((first, other) => other.from > span.from ? Math.min(first, other.from) : first, end);
-    const label = [span.label, span.label?.split(" ")[0]].find((text) => text && text.length * 6 + 12 < x(covered) - x(span.from));
+    const label = [span.label, span.label?.split(" ").at(span.kind === "term" ? -1 : 0)].find((text) => text && text.length * 6 + 12 < x(covered) - x(span.from));
     if (label) add(svg, "text", {class: "label", x: x(span.from) + 8, y: top + 11.5}, label);
   };
   const drawMark = (lane, mark) => {
