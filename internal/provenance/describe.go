@@ -74,7 +74,11 @@ func describe(change, before *skiffv1.Change) string {
 	} else if elected {
 		return "held by " + holder
 	}
-	return cmp.Or(difference(fieldsOf(old), fieldsOf(obj)), "changed")
+	what := cmp.Or(difference(fieldsOf(old), fieldsOf(obj)), "changed")
+	if isStatus(change) {
+		return "status: " + what
+	}
+	return what
 }
 
 // holderOf returns who holds the lease after a change, if that was a move in an election.
@@ -168,7 +172,7 @@ func difference(old, now map[string]string) string {
 }
 
 func shortPath(path string) string {
-	for _, prefix := range []string{"metadata.", "spec.", "template.spec."} {
+	for _, prefix := range []string{"metadata.", "spec.", "status.", "conditions.", "template.spec."} {
 		path = strings.TrimPrefix(path, prefix)
 	}
 	return path

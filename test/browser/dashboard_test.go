@@ -3,7 +3,10 @@
 package browser
 
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,6 +17,7 @@ import (
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/atomicfile"
 	"github.com/skiff-k8s/skiff/skifftest"
 )
 
@@ -102,6 +106,17 @@ func TestDashboard(t *testing.T) {
 		p.press("Thaw", "apiserver-2")
 		p.await("#log", "The quorum is back")
 		p.scaleSample(7)
+	})
+
+	step("shows the command for what it cannot do under Compose", func(p *page) {
+		path := filepath.Join(filepath.Dir(p.KubeconfigPath()), "cluster.json")
+		spec, err := os.ReadFile(path)
+		p.must(err)
+		defer func() { p.must(atomicfile.Write(path, spec, 0o600)) }()
+		p.must(atomicfile.Write(path, bytes.Replace(spec, []byte("{"), []byte(`{"compose": true,`), 1), 0o600))
+		p.press("Freeze", "scheduler-1")
+		p.await("dialog pre", "docker compose pause scheduler-1")
+		p.click("#close")
 	})
 
 	step("outlives the gateway", func(p *page) {

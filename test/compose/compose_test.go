@@ -9,8 +9,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -119,6 +121,24 @@ func (c cluster) addresses() []string {
 		project+"-apiserver-1-1", project+"-apiserver-2-1", project+"-apiserver-3-1"))
 }
 
+// checkDashboard presses a button at the address in the gateway's log.
+func (c cluster) checkDashboard() {
+	found := regexp.MustCompile(`(http://127.0.0.1:16457/)#token=(\w+)`).FindStringSubmatch(c.compose("logs", "gateway"))
+	if found == nil {
+		c.Fatal("the gateway has not logged the dashboard's address")
+	}
+	request, _ := http.NewRequest(http.MethodPost, found[1]+"api/processes/scheduler-1/freeze", nil)
+	request.Header.Set("Authorization", "Bearer "+found[2])
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		c.Fatal(err)
+	}
+	defer response.Body.Close()
+	if answer, _ := io.ReadAll(response.Body); !strings.Contains(string(answer), "docker compose pause scheduler-1") {
+		c.Errorf("the dashboard answered %s", answer)
+	}
+}
+
 func TestComposeClusterHeals(t *testing.T) {
 	c := cluster{t}
 	c.compose("down", "--volumes", "--timeout=1")
@@ -147,6 +167,7 @@ func TestComposeClusterHeals(t *testing.T) {
 	if err != nil {
 		t.Fatalf("from the host: %v", err)
 	}
+	c.checkDashboard()
 
 	for _, fault := range [][2]string{{"kill", "start"}, {"pause", "unpause"}} {
 		leaders := c.leaders()
