@@ -58,6 +58,13 @@ func TestFrozenLeaderIsFencedWhenItWakes(t *testing.T) {
 	e.Thaw("controller-manager-1")
 	relay.requireFenced(queued.request)
 	queued.fail()
+	eventually(t, "an apiserver's status to count the refusals", func() error {
+		var counted uint64
+		for _, p := range e.Status().Processes {
+			counted += p.FencedWrites
+		}
+		return wantCount("refusals at least", min(int(counted), 1), 1)
+	})
 	eventually(t, "the old leader to stand by", func() error {
 		if !strings.Contains(e.Log("controller-manager-1"), "deposed") {
 			return fmt.Errorf("it has not noticed")
