@@ -28,7 +28,7 @@ var Pod = define(api.Pods, Rules[*corev1.Pod]{
 	Prepare:        preparePod,
 	Admit:          admitPod,
 	Validate:       checked(validatePod),
-	Warnings:       warned(func(root *check.Field, pod *corev1.Pod) { podspec.Warn(root.Child("spec"), &pod.Spec) }),
+	Warnings:       warned(func(root *check.Field, pod *corev1.Pod) { podspec.Warn(root, pod.Annotations, &pod.Spec) }),
 	CopyStatus:     copyPodStatus,
 	ValidateStatus: checked(validatePodStatus),
 	SpecChanged:    podSpecChanged,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -183,6 +184,21 @@ func warnOfService(root *check.Field, svc *corev1.Service) {
 	f.Child("sessionAffinity").Ignored(spec.SessionAffinity == corev1.ServiceAffinityClientIP)
 	f.Child("externalTrafficPolicy").Ignored(spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal)
 	f.Child("internalTrafficPolicy").Ignored(ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal)
+	f.Child("healthCheckNodePort").Ignored(spec.HealthCheckNodePort != 0)
+	if spec.TrafficDistribution != nil {
+		f.Child("trafficDistribution").Warn("skiff writes the hints into EndpointSlices, but its nodes choose among all ready endpoints")
+	}
+	if isBalanced(spec) && spec.LoadBalancerClass == nil {
+		for i, port := range spec.Ports {
+			if port.Protocol == corev1.ProtocolSCTP {
+				f.Child("ports").Index(i).Child("protocol").Warn("skiff's load balancers carry only TCP and UDP")
+			}
+		}
+	}
+	for _, key := range []string{corev1.AnnotationLoadBalancerSourceRangesKey, corev1.AnnotationTopologyMode, corev1.DeprecatedAnnotationTopologyAwareHints} {
+		value := svc.Annotations[key]
+		root.Child("metadata").Child("annotations").Key(key).Ignored(value != "" && !strings.EqualFold(value, "disabled"))
+	}
 }
 
 func copyServiceStatus(to, from *corev1.Service) {

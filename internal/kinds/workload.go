@@ -117,6 +117,6 @@ func templateColumns[T api.Object](parts func(T) (*corev1.PodTemplateSpec, *meta
 // warnOfTemplate warns of the pods that a workload's spec would make.
 func warnOfTemplate(spec *check.Field, template *corev1.PodTemplateSpec) {
 	if template != nil {
-		podspec.Warn(spec.Child("template").Child("spec"), &template.Spec)
+		podspec.Warn(spec.Child("template"), template.Annotations, &template.Spec)
 	}
 }

@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -12,8 +13,25 @@ import (
 // mountable are the types of volume that a nodelet can give to a container.
 var mountable = []string{"configMap", "downwardAPI", "emptyDir", "ephemeral", "hostPath", "persistentVolumeClaim", "projected", "secret"}
 
-// Warn names the fields of a pod's spec that no part of skiff acts on, whatever the runtime.
-func Warn(f *check.Field, spec *corev1.PodSpec) {
+// warnOfAnnotations names the annotations of a pod that a kubelet would act on.
+func warnOfAnnotations(metadata *check.Field, annotations map[string]string) {
+	var ignored []string
+	for key := range annotations {
+		if key == "kubernetes.io/ingress-bandwidth" || key == "kubernetes.io/egress-bandwidth" ||
+			strings.HasPrefix(key, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix) {
+			ignored = append(ignored, key)
+		}
+	}
+	slices.Sort(ignored)
+	for _, key := range ignored {
+		metadata.Child("annotations").Key(key).Ignored(true)
+	}
+}
+
+// Warn names the fields of a pod or a template that no part of skiff acts on, whatever the runtime.
+func Warn(pod *check.Field, annotations map[string]string, spec *corev1.PodSpec) {
+	warnOfAnnotations(pod.Child("metadata"), annotations)
+	f := pod.Child("spec")
 	f.Child("resourceClaims").Ignored(len(spec.ResourceClaims) > 0)
 	f.Child("runtimeClassName").Ignored(spec.RuntimeClassName != nil)
 	f.Child("hostUsers").Ignored(!ptr.Deref(spec.HostUsers, true))
@@ -27,6 +45,9 @@ func Warn(f *check.Field, spec *corev1.PodSpec) {
 		at.Child("windowsOptions").Ignored(security.WindowsOptions != nil)
 		at.Child("seLinuxOptions").Ignored(security.SELinuxOptions != nil)
 		at.Child("seLinuxChangePolicy").Ignored(security.SELinuxChangePolicy != nil)
+		if ptr.Deref(security.SupplementalGroupsPolicy, "") == corev1.SupplementalGroupsPolicyStrict {
+			at.Child("supplementalGroupsPolicy").Warn("containerd 1 ignores Strict, and skiff does not check a node's version")
+		}
 	}
 	for i := range spec.InitContainers {
 		warnOfContainer(f.Child("initContainers").Index(i), &spec.InitContainers[i])
@@ -60,6 +81,12 @@ func warnOfContainer(f *check.Field, c *corev1.Container) {
 		warnOfHook(at.Child("postStart"), c.Lifecycle.PostStart)
 		warnOfHook(at.Child("preStop"), c.Lifecycle.PreStop)
 	}
+	for name := range c.Resources.Limits {
+		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+			f.Child("resources").Child("limits").Warn("skiff schedules by huge pages, but neither provides nor limits them")
+			break
+		}
+	}
 	if memory := c.Resources.Requests[corev1.ResourceMemory]; memory.Sign() > 0 && memory.AsApproximateFloat64() < 1<<20 && memory.MilliValue()%1000 != 0 {
 		f.Child("resources").Child("requests").Key("memory").Warn(show(memory) + " is a fraction of a byte: m means thousandths, and Mi mebibytes")
 	}
@@ -91,6 +118,9 @@ func warnOfVolume(f *check.Field, source *corev1.VolumeSource) {
 		warnOfOwners(f.Child("downwardAPI"), source.DownwardAPI.DefaultUser, nil, source.DownwardAPI.Items)
 	case source.EmptyDir != nil:
 		f.Child("emptyDir").Child("mode").Ignored(source.EmptyDir.Mode != nil)
+		if medium := source.EmptyDir.Medium; medium != corev1.StorageMediumDefault && medium != corev1.StorageMediumMemory {
+			f.Child("emptyDir").Child("medium").Warn("skiff cannot mount this medium, so only a fake pod can start with it")
+		}
 	default:
 		WarnOfSource(f, source, mountable...)
 	}
