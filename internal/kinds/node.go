@@ -20,6 +20,7 @@ var _ = define(api.Nodes, Rules[*corev1.Node]{
 	ShortNames: []string{"no"},
 	Default:    defaultNode,
 	Validate:   checked(validateNode),
+	Claims:     nodeClaims,
 	Warnings: warned(func(root *check.Field, node *corev1.Node) {
 		root.Child("spec").Child("configSource").Ignored(node.Spec.ConfigSource != nil) //nolint:staticcheck // That it is deprecated is why it is ignored.
 		root.Child("spec").Child("podPreemptionPolicy").Ignored(node.Spec.PodPreemptionPolicy != nil)
@@ -51,6 +52,14 @@ func defaultNode(node *corev1.Node) {
 		spec.PodCIDRs = []string{spec.PodCIDR}
 	}
 	allocateCapacity(&node.Status)
+}
+
+// nodeClaims keeps two nodes from having the same pod range.
+func nodeClaims(node *corev1.Node) []string {
+	if node.Spec.PodCIDR == "" {
+		return nil
+	}
+	return []string{"podCIDR/" + node.Spec.PodCIDR}
 }
 
 func allocateCapacity(status *corev1.NodeStatus) {

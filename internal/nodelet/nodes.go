@@ -20,7 +20,8 @@ import (
 
 // node is one hosted node.
 type node struct {
-	name     string
+	name string
+	// podRange is the range that the Node has or last had, or else the one to ask for.
 	podRange netip.Prefix
 	// object is the Node as last seen. It stays when the Node is deleted; exists does not.
 	object *corev1.Node
@@ -59,6 +60,9 @@ func (n *Nodelet) nodeChanged(old, obj *corev1.Node) {
 	wasReady, wasUsable := node.ready(), node.usable()
 	if node.exists = obj != nil; node.exists {
 		node.object, node.foreign = obj, obj.Annotations[api.AnnotationNodelet] != n.config.Process.Name
+		if prefix, err := netip.ParsePrefix(obj.Spec.PodCIDR); err == nil {
+			node.podRange = prefix
+		}
 	}
 	n.nodeQueue.Add(api.Key{Name: name})
 	if node.ready() != wasReady || node.usable() != wasUsable {
@@ -84,12 +88,9 @@ func (n *Nodelet) syncNode(pass *controller.Pass) {
 			ObjectMeta: metav1.ObjectMeta{Name: node.name, Labels: configured.Labels},
 			Spec:       corev1.NodeSpec{Taints: configured.Taints},
 		}
-		if node.object != nil { // its pods have addresses from the range that it had
-			fresh.Spec.PodCIDR = node.object.Spec.PodCIDR
-		}
 		n.claim(node, fresh)
 		fresh.Status = nodeStatus(fresh, machine, pass.Now)
-		pass.Write(client.Create(api.Nodes, fresh)).Actor = source
+		n.register(pass, node, client.Create(api.Nodes, fresh))
 		return
 	}
 
@@ -100,7 +101,7 @@ func (n *Nodelet) syncNode(pass *controller.Pass) {
 	} else if have.Spec.PodCIDR == "" || have.Annotations[api.AnnotationNodeletAddress] != n.config.Address {
 		claimed := have.DeepCopy()
 		n.claim(node, claimed)
-		pass.Write(client.Update(api.Nodes, claimed)).Actor = source
+		n.register(pass, node, client.Update(api.Nodes, claimed))
 	} else if status := nodeStatus(have, machine, pass.Now); !sameEncoding(&status, &have.Status) {
 		for i := range status.Conditions {
 			status.Conditions[i].LastHeartbeatTime = metav1.NewTime(pass.Now)

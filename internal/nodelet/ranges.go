@@ -10,14 +10,18 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/config"
+	"github.com/skiff-k8s/skiff/internal/controller"
 )
 
 // A node's pod range follows from its slot, and node-N has slot N, so nodelets need not
-// agree on anything. Nodes of other names take a free slot among the spare ones.
+// agree on anything. Nodes of other names take a free slot among the spare ones. The
+// apiserver gives no range twice, and a node that is refused its range takes a spare one.
+// TestNodeWhoseRangeIsTakenGetsAnother guards this.
 const (
 	// slots is how many /24 ranges 10.0.0.0/8 has outside 10.96.0.0/12, which is left to Services and nodes.
 	slots      = 240 << 8
@@ -71,6 +75,36 @@ func (n *Nodelet) chooseRanges() (err error) {
 		}
 	}
 	return nil
+}
+
+// register makes a write that may ask for the node's range. A conflict may mean that another Node has that.
+func (n *Nodelet) register(pass *controller.Pass, node *node, write client.Write) {
+	step := pass.Write(write)
+	step.Actor = source
+	step.Done = func(result client.Result) {
+		if apierrors.IsConflict(result.Err) && !node.hasRange() {
+			go func() {
+				taken := n.rangesInUse()
+				n.runner.Post(n.ctx, func() { n.chooseAgain(node, taken) })
+			}()
+		}
+	}
+}
+
+func (n *node) hasRange() bool { return n.exists && n.object.Spec.PodCIDR != "" }
+
+func (n *Nodelet) chooseAgain(node *node, taken map[string]bool) {
+	if node.hasRange() || !taken[node.podRange.String()] {
+		return
+	}
+	pods := n.runtime.Machine(node.name).Capacity[corev1.ResourcePods]
+	spare, err := spareRange(node.name, pods.Value(), taken)
+	if err != nil {
+		slog.Error("cannot register a node", "error", err)
+		return
+	}
+	node.podRange = spare
+	n.nodeQueue.Add(api.Key{Name: node.name})
 }
 
 func (n *Nodelet) rangesInUse() map[string]bool {
