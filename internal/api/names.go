@@ -52,9 +52,20 @@ const (
 
 // LocalProvisioner makes volumes that are folders on one node. Each is a hostPath volume
 // at LocalVolumeRoot/NAME, annotated AnnotationProvisionedBy=LocalProvisioner. The node
-// creates the folder when it is first mounted, and removes it when the volume is gone.
+// creates the folder when it is first mounted, and removes it if the volume is deleted
+// with the Delete policy.
 const (
 	LocalProvisioner        = "skiff.dev/local"
 	LocalVolumeRoot         = "/var/lib/skiff/volumes"
 	AnnotationProvisionedBy = "pv.kubernetes.io/provisioned-by"
 )
+
+const (
+	// FinalizerVolumeProtection keeps a deleted volume while a claim holds it.
+	FinalizerVolumeProtection = "kubernetes.io/pv-protection"
+	// FinalizerLocalFolder keeps a deleted local volume until its node has removed the folder.
+	FinalizerLocalFolder = "skiff.dev/local-folder"
+)
+
+// FakeRuntime starts the containerRuntimeVersion of a fake node.
+const FakeRuntime = "fake://"

@@ -9,7 +9,9 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/auth"
+	"github.com/skiff-k8s/skiff/internal/kinds/check"
 	"github.com/skiff-k8s/skiff/internal/podfacts"
+	"github.com/skiff-k8s/skiff/internal/storagefacts"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 
@@ -34,6 +36,10 @@ func (s *Server) keepToOwnNodes(nodelet string, action auth.Action, target Targe
 		if target.Name == "" || target.Namespace == "" || !s.usedOnNodesOf(nodelet, target.Kind.Name, target.Key) {
 			return forbid(action, fmt.Sprintf("no pod on the nodes of nodelet %q uses it", nodelet))
 		}
+	case api.PersistentVolumes.Name:
+		if !reads && s.store.Get(target.Kind.Name, target.Key) == nil {
+			return forbid(action, onlyWipes(nodelet)) // keepNodeletToWiping judges one that exists
+		}
 	case api.Pods.Name, api.Nodes.Name:
 		if !reads {
 			return s.requireHosted(nodelet, action, s.store.Get(target.Kind.Name, target.Key))
@@ -54,6 +60,9 @@ func (s *Server) requireHosted(nodelet string, action auth.Action, entry *store.
 // on, and applies it to a node's next state, which is nil for a removal.
 func (p *planner) keepNodeletToOwn(obj api.Object) error {
 	role, nodelet := auth.RoleOf(p.caller.User)
+	if volume, isVolume := obj.(*corev1.PersistentVolume); isVolume && role == api.RoleNodelet {
+		return p.keepNodeletToWiping(nodelet, volume)
+	}
 	if role != api.RoleNodelet || p.Kind.Name != api.Pods.Name && p.Kind.Name != api.Nodes.Name {
 		return nil
 	}
@@ -62,6 +71,23 @@ func (p *planner) keepNodeletToOwn(obj api.Object) error {
 		return forbid(action, fmt.Sprintf("nodelet %q must name itself in the annotation %s", nodelet, api.AnnotationNodelet))
 	}
 	return p.server.requireHosted(nodelet, action, p.stored)
+}
+
+// keepNodeletToWiping allows one change to a volume: saying that its folder is gone.
+// TestDeletedLocalVolumeWaitsForItsNode guards this.
+func (p *planner) keepNodeletToWiping(nodelet string, next *corev1.PersistentVolume) error {
+	if old, exists := p.old.(*corev1.PersistentVolume); exists && storagefacts.AwaitsWipe(old) && p.server.hosts(nodelet, storagefacts.NodeOf(old)) {
+		allowed := storagefacts.Wiped(old)
+		allowed.ResourceVersion, next.ManagedFields = next.ResourceVersion, old.ManagedFields
+		if check.Same(next, allowed) {
+			return nil
+		}
+	}
+	return forbid(auth.Action{Verb: string(p.Verb), Resource: p.Kind.Plural, Key: p.key}, onlyWipes(nodelet))
+}
+
+func onlyWipes(nodelet string) string {
+	return fmt.Sprintf("nodelet %q may only remove the finalizer %s from a deleted volume of its own nodes", nodelet, api.FinalizerLocalFolder)
 }
 
 // use is a nodelet's need of a Secret or a ConfigMap.

@@ -55,6 +55,7 @@ var fixedRules = map[string][]rbacv1.PolicyRule{
 	},
 	api.RoleNodelet.Group(): {
 		rule("update patch", "", "pods/status nodes/status nodes"),
+		rule("update", "", "persistentvolumes"),
 		recordEvents,
 		rule("delete", "", "pods"),
 		rule("create", "", "nodes serviceaccounts/token"),

@@ -19,7 +19,7 @@ var _ = define(api.PersistentVolumes, Rules[*corev1.PersistentVolume]{
 	Prepare: func(pv, old *corev1.PersistentVolume) {
 		if old == nil {
 			pv.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: new(metav1.Now())}
-			protect(pv, "kubernetes.io/pv-protection")
+			protect(pv, api.FinalizerVolumeProtection)
 		}
 	},
 	Validate:   checked(validateVolume),

@@ -139,7 +139,8 @@ func TestVolumes(t *testing.T) {
 	kept, err := os.ReadFile(filepath.Join(e.DataDir("nodelet-1"), folder, "a/b/file"))
 	must(t, errors.Join(err, same(string(kept), "kept\n")))
 	e.kubectl("delete", "pvc", "data")
-	e.awaitNoFile("nodelet-1", folder+"*")
+	e.awaitNoFile("nodelet-1", folder)
+	e.kubectl("wait", "--for=delete", "pv/"+filepath.Base(folder))
 	e.awaitEvent("hoarder", `Evicted: The usage of emptyDir volume "v" exceeds the limit`)
 }
 

@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"iter"
 	"path"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -43,9 +44,13 @@ func localVolume(c *claim, class *storagev1.StorageClass, node *corev1.Node) (*v
 	} else {
 		onNode.MatchFields = []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node.Name}}}
 	}
+	var finalizers []string
+	if keepsFolders(node) {
+		finalizers = []string{api.FinalizerLocalFolder}
+	}
 	name := "pvc-" + string(c.UID)
 	return &volume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{api.AnnotationProvisionedBy: api.LocalProvisioner}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Finalizers: finalizers, Annotations: map[string]string{api.AnnotationProvisionedBy: api.LocalProvisioner}},
 		Spec: corev1.PersistentVolumeSpec{
 			ClaimRef: refTo(c), StorageClassName: class.Name, AccessModes: c.Spec.AccessModes, VolumeMode: c.Spec.VolumeMode,
 			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: c.Spec.Resources.Requests.Storage().DeepCopy()},
@@ -56,6 +61,15 @@ func localVolume(c *claim, class *storagev1.StorageClass, node *corev1.Node) (*v
 			},
 		},
 	}, nil
+}
+
+// keepsFolders reports whether node exists and has a real runtime.
+func keepsFolders(node *corev1.Node) bool {
+	if node == nil {
+		return false
+	}
+	runtime := node.Status.NodeInfo.ContainerRuntimeVersion
+	return runtime != "" && !strings.HasPrefix(runtime, api.FakeRuntime)
 }
 
 // pickNode chooses for a claim that does not wait for a pod. It spreads claims evenly,

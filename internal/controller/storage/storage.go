@@ -29,6 +29,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/controller"
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
 	"github.com/skiff-k8s/skiff/internal/nodefacts"
+	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 const actor = "persistentvolume-controller"
@@ -40,7 +41,6 @@ const (
 	bindCompleted     = "pv.kubernetes.io/bind-completed"
 	boundByController = "pv.kubernetes.io/bound-by-controller"
 	claimProtection   = "kubernetes.io/pvc-protection"
-	volumeProtection  = "kubernetes.io/pv-protection"
 )
 
 type (
@@ -116,6 +116,14 @@ func Register(r *controller.Runner) {
 				if class.Provisioner == api.LocalProvisioner && !waitsForConsumer(class) {
 					b.wake(class.Name)
 				}
+			}
+		}
+	})
+	onNode := client.IndexBy(b.volumes, storagefacts.NodeOf)
+	controller.On(b.volumeQueue, b.nodes, func(old, node *corev1.Node) {
+		if keepsFolders(old) && !keepsFolders(node) {
+			for v := range onNode.Get(old.Name) {
+				b.volumeQueue.Add(api.KeyOf(v))
 			}
 		}
 	})

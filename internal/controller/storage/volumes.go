@@ -8,6 +8,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 func (b *binder) reconcileVolume(pass *controller.Pass) {
@@ -22,7 +23,8 @@ func (b *binder) reconcileVolume(pass *controller.Pass) {
 	case held && c.Spec.VolumeName == v.Name:
 		setPhase(pass, v, corev1.VolumeBound, "")
 	case held && c.Spec.VolumeName == "": // step 2 is still to come
-	case unprotect(pass, api.PersistentVolumes.Name, v, volumeProtection):
+	case unprotect(pass, api.PersistentVolumes.Name, v, api.FinalizerVolumeProtection):
+	case !b.awaitsNode(v) && unprotect(pass, api.PersistentVolumes.Name, v, api.FinalizerLocalFolder):
 	case v.Spec.ClaimRef == nil || v.Spec.ClaimRef.UID == "":
 		setPhase(pass, v, corev1.VolumeAvailable, "")
 	case held && v.Annotations[api.AnnotationProvisionedBy] == "":
@@ -30,6 +32,11 @@ func (b *binder) reconcileVolume(pass *controller.Pass) {
 	default:
 		reclaim(pass, v)
 	}
+}
+
+// awaitsNode reports whether a volume's folder is to be deleted, and a node is there to do it.
+func (b *binder) awaitsNode(v *volume) bool {
+	return storagefacts.AwaitsWipe(v) && keepsFolders(b.nodes.Get(api.Key{Name: storagefacts.NodeOf(v)}))
 }
 
 // giveBack undoes step 1 for a claim whose user then chose another volume.

@@ -164,7 +164,7 @@ func (r *Runtime) refreshInterval() time.Duration { return 4 * r.config.Timings.
 
 func (r *Runtime) reclaimVolumes() {
 	for client.Sleep(r.ctx, r.refreshInterval()) {
-		if err := r.local.Reclaim(r.ctx, r.config.Source); err != nil && r.ctx.Err() == nil {
+		if err := r.local.Reclaim(r.ctx, r.config.Source, r.config.Node); err != nil && r.ctx.Err() == nil {
 			slog.Warn("cannot reclaim volumes", "error", err)
 		}
 	}

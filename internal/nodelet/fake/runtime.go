@@ -15,6 +15,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/config"
 	"github.com/skiff-k8s/skiff/internal/nodelet/images"
 	"github.com/skiff-k8s/skiff/internal/nodelet/inputs"
@@ -59,7 +60,7 @@ func (r *Runtime) node(name string) *node {
 		configured := r.cluster.Node(name)
 		machine := lifecycle.Machine{Capacity: configured.Capacity, Info: corev1.NodeSystemInfo{
 			OperatingSystem: "linux", Architecture: runtime.GOARCH, OSImage: "skiff fake node", KernelVersion: "none",
-			ContainerRuntimeVersion: "fake://" + version.Skiff,
+			ContainerRuntimeVersion: api.FakeRuntime + version.Skiff,
 		}}
 		for _, image := range configured.Images {
 			names := []string{images.FullName(image.Name)}

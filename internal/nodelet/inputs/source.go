@@ -18,6 +18,8 @@ type Source interface {
 	Claim(context.Context, api.Key) (*corev1.PersistentVolumeClaim, error)
 	Volume(context.Context, api.Key) (*corev1.PersistentVolume, error)
 	Volumes(context.Context) ([]*corev1.PersistentVolume, error)
+	// UpdateVolume fails if the volume has changed since it was read.
+	UpdateVolume(context.Context, *corev1.PersistentVolume) error
 	Service(context.Context, api.Key) (*corev1.Service, error)
 	Services(ctx context.Context, namespace string) ([]*corev1.Service, error)
 	// Token returns a token of a ServiceAccount.
@@ -45,6 +47,12 @@ func (c Cluster) Volume(ctx context.Context, key api.Key) (*corev1.PersistentVol
 
 func (c Cluster) Volumes(ctx context.Context) ([]*corev1.PersistentVolume, error) {
 	return client.List(ctx, c.Client, api.PersistentVolumes, client.Filter{})
+}
+
+func (c Cluster) UpdateVolume(ctx context.Context, volume *corev1.PersistentVolume) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return client.NewWriter(ctx, c.Client, "").Do(client.Update(api.PersistentVolumes, volume)).Err
 }
 
 func (c Cluster) Service(ctx context.Context, key api.Key) (*corev1.Service, error) {

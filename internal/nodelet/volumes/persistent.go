@@ -7,18 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/nodelet/inputs"
 )
-
-// disposable ends the name of a file that says of the folder beside it that its volume
-// had the Delete policy when last seen.
-const disposable = ".disposable"
 
 // Local is the node's folder for the volumes that are said to be in api.LocalVolumeRoot.
 type Local string
@@ -34,7 +28,7 @@ func (s *Set) mountClaim(ctx context.Context, pod *corev1.Pod, claim string, rea
 		return ready, fmt.Errorf("persistentvolume %q is a block device, which skiff cannot mount", volume.Name)
 	case s.local.folderOf(volume) != "":
 		ready.path = s.local.folderOf(volume)
-		err = errors.Join(makeFolder(ready.path, 0o777, false, nil), s.local.notePolicy(volume))
+		err = makeFolder(ready.path, 0o777, false, nil)
 	case source.HostPath != nil:
 		return folder{source.HostPath.Path, readOnly}, checkHostPath(source.HostPath)
 	case source.Local != nil:
@@ -55,47 +49,6 @@ func (l Local) folderOf(volume *corev1.PersistentVolume) string {
 		return filepath.Join(string(l), filepath.Base(filepath.Clean(at.Path)))
 	}
 	return ""
-}
-
-func (l Local) notePolicy(volume *corev1.PersistentVolume) error {
-	marker := l.folderOf(volume) + disposable
-	if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
-		return os.WriteFile(marker, nil, 0o600)
-	}
-	return os.RemoveAll(marker)
-}
-
-// Reclaim deletes the folders of the volumes that had the Delete policy and are gone.
-// It looks at the disk first, so any folder that it sees is older than the list.
-func (l Local) Reclaim(ctx context.Context, source inputs.Source) error {
-	entries, _ := os.ReadDir(string(l)) // there is no folder until the first volume
-	if len(entries) == 0 {
-		return nil
-	}
-	orphans := map[string]bool{}
-	for _, entry := range entries {
-		orphans[filepath.Join(string(l), strings.TrimSuffix(entry.Name(), disposable))] = true
-	}
-	volumes, err := source.Volumes(ctx)
-	if err != nil {
-		return err
-	}
-	for _, volume := range volumes {
-		if path := l.folderOf(volume); orphans[path] {
-			delete(orphans, path)
-			err = errors.Join(err, l.notePolicy(volume))
-		}
-	}
-	for path := range orphans {
-		if _, missing := os.Stat(path + disposable); missing == nil {
-			if failed := remove(path); failed != nil {
-				err = errors.Join(err, failed)
-			} else {
-				err = errors.Join(err, os.Remove(path+disposable))
-			}
-		}
-	}
-	return err
 }
 
 // hostPathKinds gives, for each type of hostPath, what must be there.
