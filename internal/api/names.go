@@ -21,14 +21,14 @@ func ProcessUser(process string) string { return "skiff:" + process }
 // GroupMasters may do anything. The administrator's certificate has it.
 const GroupMasters = "system:masters"
 
-// AnnotationNodelet, on a Node, names the nodelet that hosts it. That nodelet renews
+// AnnotationNodelet names the nodelet that hosts a Node. That nodelet renews
 // one Lease of its own name in kube-node-lease, as the heartbeat of all its nodes.
 const AnnotationNodelet = "skiff.dev/nodelet"
 
-// AnnotationNodeletAddress, on a Node, is the HOST:PORT of its nodelet's admin port.
+// AnnotationNodeletAddress is the HOST:PORT of the admin port of a Node's nodelet.
 const AnnotationNodeletAddress = "skiff.dev/nodelet-address"
 
-// EveryResource, in a watch, stands for all resources but Events.
+// EveryResource stands in a watch for all resources but Events.
 const EveryResource = "*"
 
 // The annotations by which a Deployment keeps track of its ReplicaSets. kubectl reads them too.

@@ -44,7 +44,10 @@ const Network = string(RoleNetwork)
 
 // What the first process of a box or of the LAN finds open. It writes to the first once it
 // is ready. The second is the host's network namespace.
-const ReadyFD, HostNetworkFD = 3, 4
+const (
+	ReadyFD       = 3
+	HostNetworkFD = 4
+)
 
 // boxed reports whether the launcher gives the nodes boxes.
 func (s *Spec) boxed() bool { return s.Runtime == RuntimeContainerd && !s.Compose }

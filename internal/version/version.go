@@ -4,8 +4,10 @@ package version
 const (
 	// Skiff is this release.
 	Skiff = "0.1.0"
-	// Major and Minor give the Kubernetes release whose API skiff follows.
-	Major, Minor = "1", "34"
+	// Major is that of the Kubernetes release whose API skiff follows.
+	Major = "1"
+	// Minor is that release's too.
+	Minor = "34"
 	// Kubernetes is what /version and each Node report.
 	Kubernetes = "v" + Major + "." + Minor + ".3+skiff." + Skiff
 )

@@ -72,8 +72,8 @@ func TestFaultCommandsAreHandedToCompose(t *testing.T) {
 	const docker = "#!/bin/sh\ncase \"$*\" in *resolve*) echo scheduler-2;; *) echo \"$@\";; esac\n"
 	must(t, os.WriteFile(filepath.Join(dir, "docker"), []byte(docker), 0o700))
 	for args, want := range map[string]string{
-		"freeze scheduler/leader":                            "compose pause -- scheduler-2",
-		"kill gateway":                                       "compose kill -- gateway",
+		"freeze scheduler/leader": "compose pause -- scheduler-2",
+		"kill gateway":            "compose kill -- gateway",
 		"isolate apiserver-1 --from apiserver-2,apiserver-3": "compose exec -T gateway skiff isolate --from=apiserver-2,apiserver-3 -- apiserver-1",
 	} {
 		cmd := e.Command(strings.Fields(args + " --compose")...)

@@ -308,14 +308,17 @@ func TestDeleteCollectionSparesWhatCameAfterItsList(t *testing.T) {
 	creating.Wait()
 	last := step{"POST " + configMaps, "metadata: {name: z}", 201, nil}
 	s.run(last)
-	deleted := make(chan *http.Response)
-	go func() { deleted <- s.open("DELETE "+configMaps, "") }()
+	deleted := make(chan int)
+	go func() {
+		response := s.open("DELETE "+configMaps, "")
+		_ = response.Body.Close()
+		deleted <- response.StatusCode
+	}()
 	s.await("GET "+configMaps+"/m-0-0", 404)
 	_ = s.open("DELETE "+configMaps+"/z", "").Body.Close()
 	s.run(last)
-	response := <-deleted
-	if _ = response.Body.Close(); response.StatusCode != 200 {
-		t.Errorf("deleting the collection gave %d", response.StatusCode)
+	if status := <-deleted; status != 200 {
+		t.Errorf("deleting the collection gave %d", status)
 	}
 	s.run(step{"GET " + configMaps + "/z", "", 200, nil})
 }
