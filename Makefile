@@ -41,7 +41,7 @@ SCENARIOS ?= boot heal writes burst spread kill freeze store-kill
 
 bench: build ## Measure skiff; with PEER_BIN set, beside upstream Kubernetes
 	go run -trimpath ./test/bench/yardstick -against $(if $(PEER_BIN),peer$(comma))skiff $(SCENARIOS)
-	SKIFF_BIN=$(CURDIR)/bin go test -trimpath -run '^$$' -bench . -benchtime 1x ./test/bench
+	SKIFF_BIN=$(CURDIR)/bin go test -trimpath -run '^$$' -bench NodeLoss -benchtime 1x ./test/bench
 
 comma := ,
 
