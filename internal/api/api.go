@@ -22,6 +22,12 @@ type Object interface {
 	Unmarshal([]byte) error
 }
 
+// As returns obj as a T, which is nil if obj is.
+func As[T Object](obj Object) T {
+	typed, _ := obj.(T)
+	return typed
+}
+
 // Key names an object within its resource.
 type Key struct{ Namespace, Name string }
 

@@ -52,8 +52,7 @@ func List[T api.Object](ctx context.Context, c *Client, resource api.Type[T], fi
 
 func decode[T api.Object](resource api.Type[T], encoded *skiffv1.Object) (T, error) {
 	obj, err := resource.Decode(encoded.Body, api.Version(encoded.Version))
-	typed, _ := obj.(T)
-	return typed, err
+	return api.As[T](obj), err
 }
 
 // Filter picks some of a resource's objects. The zero value picks all.

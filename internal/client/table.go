@@ -101,7 +101,7 @@ func WatchSome[T api.Object](c *Cache, resource api.Type[T], filter Filter) Tabl
 }
 
 // Get returns the object, or nil.
-func (t Table[T]) Get(key api.Key) T { return as[T](t.table.objects[key.Namespace][key.Name]) }
+func (t Table[T]) Get(key api.Key) T { return api.As[T](t.table.objects[key.Namespace][key.Name]) }
 
 // All yields every object.
 func (t Table[T]) All() iter.Seq[T] { return t.In("") }
@@ -126,7 +126,7 @@ func (t Table[T]) Trim(shrink func(T)) { t.table.trim = func(obj api.Object) { s
 // same UID. States in between may be skipped. version is that of the change.
 func (t Table[T]) OnChange(handle func(old, obj T, version api.Version)) {
 	t.table.handlers = append(t.table.handlers, func(old, obj api.Object, version api.Version) {
-		handle(as[T](old), as[T](obj), version)
+		handle(api.As[T](old), api.As[T](obj), version)
 	})
 }
 
@@ -196,10 +196,4 @@ func deleteNested[A, B comparable, V any](outer map[A]map[B]V, a A, b B) {
 	if delete(outer[a], b); len(outer[a]) == 0 {
 		delete(outer, a)
 	}
-}
-
-// as returns obj as a T, which is nil if obj is.
-func as[T api.Object](obj api.Object) T {
-	typed, _ := obj.(T)
-	return typed
 }

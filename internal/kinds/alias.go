@@ -17,8 +17,8 @@ func defineAlias[Stored, Shown api.Object](kind *Kind, resource api.Type[Shown],
 	named.Name, named.New = kind.Name, kind.New
 	k := &Kind{Resource: &named, Rules: kind.Rules, builtIn: true, alias: &alias{
 		resource: resource.Resource,
-		show:     func(stored api.Object) api.Object { return show(as[Stored](stored)) },
-		store:    func(shown, old api.Object) api.Object { return store(as[Shown](shown), as[Stored](old)) },
+		show:     func(stored api.Object) api.Object { return show(api.As[Stored](stored)) },
+		store:    func(shown, old api.Object) api.Object { return store(api.As[Shown](shown), api.As[Stored](old)) },
 	}}
 	if k.Subresources = nil; k.CopyStatus != nil {
 		k.Subresources = append(k.Subresources, k.statusSubresource())

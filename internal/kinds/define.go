@@ -44,25 +44,25 @@ func New[T api.Object](resource api.Type[T], r Rules[T]) *Kind {
 	}
 	k.Default = func(obj api.Object) {
 		if r.Default != nil {
-			r.Default(as[T](obj))
+			r.Default(api.As[T](obj))
 		}
 	}
 	k.Prepare = func(obj, old api.Object) {
 		if r.Prepare != nil {
-			r.Prepare(as[T](obj), as[T](old))
+			r.Prepare(api.As[T](obj), api.As[T](old))
 		}
 	}
 	k.Admit = func(cluster Cluster, obj, old api.Object) error {
 		if r.Admit == nil {
 			return nil
 		}
-		return r.Admit(cluster, as[T](obj), as[T](old))
+		return r.Admit(cluster, api.As[T](obj), api.As[T](old))
 	}
 	k.BeginDelete = func(obj api.Object, requestedGrace *int64) (int64, error) {
 		if r.BeginDelete == nil {
 			return 0, nil
 		}
-		return r.BeginDelete(as[T](obj), requestedGrace)
+		return r.BeginDelete(api.As[T](obj), requestedGrace)
 	}
 	if r.SpecChanged != nil {
 		k.SpecChanged = ofPair(r.SpecChanged)
@@ -71,14 +71,14 @@ func New[T api.Object](resource api.Type[T], r Rules[T]) *Kind {
 		k.Fields[name] = ofOne(read)
 	}
 	for _, c := range r.Columns {
-		cell := func(obj api.Object, now time.Time) any { return c.Cell(as[T](obj), now) }
+		cell := func(obj api.Object, now time.Time) any { return c.Cell(api.As[T](obj), now) }
 		k.Columns = append(k.Columns, Column[api.Object]{c.TableColumnDefinition, cell})
 	}
 	for _, s := range r.Subresources {
 		k.Subresources = append(k.Subresources, s.forAnyKind())
 	}
 	if r.CopyStatus != nil {
-		k.CopyStatus = func(to, from api.Object) { r.CopyStatus(as[T](to), as[T](from)) }
+		k.CopyStatus = func(to, from api.Object) { r.CopyStatus(api.As[T](to), api.As[T](from)) }
 		k.Subresources = append(k.Subresources, k.statusSubresource())
 	}
 	return k
@@ -101,10 +101,10 @@ func (k *Kind) statusSubresource() Subresource[api.Object] {
 func (s Subresource[T]) forAnyKind() Subresource[api.Object] {
 	erased := Subresource[api.Object]{
 		Name: s.Name, Body: s.Body, Verbs: s.Verbs,
-		Apply: func(obj, body api.Object) error { return s.Apply(as[T](obj), body) },
+		Apply: func(obj, body api.Object) error { return s.Apply(api.As[T](obj), body) },
 	}
 	if s.View != nil {
-		erased.View = func(obj api.Object) (api.Object, error) { return s.View(as[T](obj)) }
+		erased.View = func(obj api.Object) (api.Object, error) { return s.View(api.As[T](obj)) }
 	}
 	return erased
 }
@@ -114,17 +114,11 @@ func Invalid(resource *api.Resource, name string, problems field.ErrorList) erro
 	return apierrors.NewInvalid(resource.GroupKind(), name, problems)
 }
 
-// as returns obj as a T, which is nil if obj is.
-func as[T api.Object](obj api.Object) T {
-	typed, _ := obj.(T)
-	return typed
-}
-
 // ofOne lets rule take any object. A rule that was left out gives R's zero value.
 func ofOne[T api.Object, R any](rule func(T) R) func(api.Object) R {
 	return func(obj api.Object) (result R) {
 		if rule != nil {
-			result = rule(as[T](obj))
+			result = rule(api.As[T](obj))
 		}
 		return result
 	}
@@ -134,7 +128,7 @@ func ofOne[T api.Object, R any](rule func(T) R) func(api.Object) R {
 func ofPair[T api.Object, R any](rule func(obj, old T) R) func(obj, old api.Object) R {
 	return func(obj, old api.Object) (result R) {
 		if rule != nil {
-			result = rule(as[T](obj), as[T](old))
+			result = rule(api.As[T](obj), api.As[T](old))
 		}
 		return result
 	}

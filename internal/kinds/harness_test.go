@@ -87,7 +87,7 @@ func parse[T api.Object](t testing.TB, resource api.Type[T], text string) T {
 		obj.SetNamespace("default")
 	}
 	must(t, yaml.UnmarshalStrict([]byte(text), obj))
-	return as[T](obj)
+	return api.As[T](obj)
 }
 
 func must(t testing.TB, err error) {

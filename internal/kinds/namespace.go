@@ -74,7 +74,7 @@ func validateNamespace(root *check.Field, ns, _ *corev1.Namespace) {
 }
 
 func finalizeNamespace(ns *corev1.Namespace, body api.Object) error {
-	sent := as[*corev1.Namespace](body)
+	sent := api.As[*corev1.Namespace](body)
 	if problems := checked(validateNamespace)(sent, ns); len(problems) > 0 {
 		return Invalid(api.Namespaces.Resource, ns.Name, problems)
 	}

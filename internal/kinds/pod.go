@@ -158,7 +158,7 @@ func validatePodStatus(root *check.Field, pod, old *corev1.Pod) {
 // bindPod gives a pod its node, once. The store commits the change only if the pod is
 // still as it was read here, so of two bindings one always meets the Conflict.
 func bindPod(pod *corev1.Pod, body api.Object) error {
-	binding := as[*corev1.Binding](body)
+	binding := api.As[*corev1.Binding](body)
 	var problems field.ErrorList
 	target := check.Root(&problems).Child("target")
 	target.Child("name").RequiredIs(binding.Target.Name, check.DNSSubdomain)

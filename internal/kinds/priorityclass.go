@@ -77,7 +77,7 @@ func priorityClassFor(cluster Cluster, name string) (found *schedulingv1.Priorit
 		return lookup(cluster, api.PriorityClasses, api.Key{Name: name})
 	}
 	for obj := range cluster.List(api.PriorityClasses.Resource, "") {
-		if class := as[*schedulingv1.PriorityClass](obj); class.GlobalDefault && (found == nil || class.Value < found.Value) {
+		if class := api.As[*schedulingv1.PriorityClass](obj); class.GlobalDefault && (found == nil || class.Value < found.Value) {
 			found = class
 		}
 	}

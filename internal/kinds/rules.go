@@ -46,7 +46,7 @@ func forbidden(resource *api.Resource, obj api.Object, why error) error {
 
 // lookup returns the shared object with this key, or nil.
 func lookup[T api.Object](cluster Cluster, resource api.Type[T], key api.Key) T {
-	return as[T](cluster.Get(resource.Resource, key))
+	return api.As[T](cluster.Get(resource.Resource, key))
 }
 
 // counts are the numbers in a status, by field name.

@@ -26,7 +26,7 @@ func TestScale(t *testing.T) {
 		must(t, sub.Apply(obj, parse(t, api.Scales, "spec: {replicas: 5}")))
 		view, err := sub.View(obj)
 		must(t, err)
-		scale := as[*autoscalingv1.Scale](view)
+		scale := api.As[*autoscalingv1.Scale](view)
 		if scale.Name != "a" || scale.Spec.Replicas != 5 || scale.Status != (autoscalingv1.ScaleStatus{Replicas: 1, Selector: "app=a"}) || !kind.SpecChanged(obj, old) {
 			t.Errorf("%s has the scale %v", name, scale)
 		}

@@ -81,7 +81,7 @@ func scaleSubresource[T api.Object](parts func(T) scalable) []Subresource[T] {
 		}, nil
 	}
 	apply := func(obj T, body api.Object) error {
-		replicas := new(as[*autoscalingv1.Scale](body).Spec.Replicas)
+		replicas := new(api.As[*autoscalingv1.Scale](body).Spec.Replicas)
 		var problems field.ErrorList
 		check.AtLeast(check.Root(&problems).Child("spec").Child("replicas"), replicas, 0)
 		if len(problems) > 0 {
