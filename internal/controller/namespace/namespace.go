@@ -1,7 +1,7 @@
 // Package namespace empties each namespace that has been deleted, and then lets it go.
 //
-// A create that was admitted just before its namespace closed can commit after the
-// namespace has gone. Such an object is deleted as soon as it appears.
+// A namespace whose finalizer is removed by hand goes before it is empty. The objects
+// that it leaves behind are deleted too.
 package namespace
 
 import (
