@@ -17,7 +17,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/apiserver/rest"
 	"github.com/skiff-k8s/skiff/internal/apiserver/rpc"
 	"github.com/skiff-k8s/skiff/internal/daemon"
-	"github.com/skiff-k8s/skiff/internal/netfault"
+	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 

@@ -14,7 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/crd"
+	"github.com/skiff-k8s/skiff/internal/apiserver/crd"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 

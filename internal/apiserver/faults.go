@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/skiff-k8s/skiff/internal/daemon"
-	"github.com/skiff-k8s/skiff/internal/netfault"
+	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 

@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/auth"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
+	"github.com/skiff-k8s/skiff/internal/apiserver/auth"
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 

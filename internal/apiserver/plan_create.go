@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/auth"
+	"github.com/skiff-k8s/skiff/internal/apiserver/auth"
 	"github.com/skiff-k8s/skiff/internal/kinds"
 )
 

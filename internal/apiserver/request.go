@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/auth"
+	"github.com/skiff-k8s/skiff/internal/apiserver/auth"
 	"github.com/skiff-k8s/skiff/internal/kinds"
 	"github.com/skiff-k8s/skiff/internal/store"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"

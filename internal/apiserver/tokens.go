@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/auth"
+	"github.com/skiff-k8s/skiff/internal/apiserver/auth"
 	"github.com/skiff-k8s/skiff/internal/kinds"
 	"github.com/skiff-k8s/skiff/internal/pki"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skiff-k8s/skiff/internal/kubeconfig"
 	"github.com/skiff-k8s/skiff/internal/launcher"
+	"github.com/skiff-k8s/skiff/internal/launcher/kubeconfig"
 )
 
 func (a *app) deleteCommand() *cobra.Command {

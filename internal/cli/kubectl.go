@@ -15,8 +15,8 @@ import (
 	"k8s.io/kubectl/pkg/cmd/plugin"
 	kubectlutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/skiff-k8s/skiff/internal/kubeconfig"
 	"github.com/skiff-k8s/skiff/internal/launcher"
+	"github.com/skiff-k8s/skiff/internal/launcher/kubeconfig"
 )
 
 func (a *app) kubectlCommand() *cobra.Command {

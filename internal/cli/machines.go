@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/box"
 	"github.com/skiff-k8s/skiff/internal/client"
-	"github.com/skiff-k8s/skiff/internal/lan"
 	"github.com/skiff-k8s/skiff/internal/launcher"
+	"github.com/skiff-k8s/skiff/internal/launcher/box"
+	"github.com/skiff-k8s/skiff/internal/launcher/lan"
 	"github.com/skiff-k8s/skiff/internal/pki"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/skiff-k8s/skiff/internal/netfault"
+	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/netfault"
+	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
 )
 
 // Status is what a process believes about itself. It needs no quorum to tell.

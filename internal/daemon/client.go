@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/skiff-k8s/skiff/internal/netfault"
+	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
 	"github.com/skiff-k8s/skiff/internal/pki"
 )
 

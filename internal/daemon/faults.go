@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/skiff-k8s/skiff/internal/netfault"
+	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
 )
 
 // OnFaults has apply called whenever the process's faults are set, and once now. It is for

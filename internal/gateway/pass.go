@@ -9,7 +9,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/skiff-k8s/skiff/internal/netfault"
+	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
 )
 
 // helloTimeout is how long a client may stay connected without beginning TLS.

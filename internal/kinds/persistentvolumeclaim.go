@@ -7,10 +7,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 	"github.com/skiff-k8s/skiff/internal/kinds/fill"
 	"github.com/skiff-k8s/skiff/internal/kinds/podspec"
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 type volumeClaim = corev1.PersistentVolumeClaim

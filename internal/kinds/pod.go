@@ -15,10 +15,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 	"github.com/skiff-k8s/skiff/internal/kinds/fill"
 	"github.com/skiff-k8s/skiff/internal/kinds/podspec"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 // Pod is the kind of api.Pods.

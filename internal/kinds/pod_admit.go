@@ -12,9 +12,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/kinds/fill"
 	"github.com/skiff-k8s/skiff/internal/kinds/podspec"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 const (

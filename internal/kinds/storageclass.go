@@ -10,9 +10,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 	"github.com/skiff-k8s/skiff/internal/kinds/check"
 	"github.com/skiff-k8s/skiff/internal/kinds/fill"
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 var _ = define(api.StorageClasses, Rules[*storagev1.StorageClass]{

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/kubeconfig"
+	"github.com/skiff-k8s/skiff/internal/launcher/kubeconfig"
 	"github.com/skiff-k8s/skiff/internal/pki"
 )
 

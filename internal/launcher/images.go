@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/skiff-k8s/skiff/internal/box"
+	"github.com/skiff-k8s/skiff/internal/launcher/box"
 )
 
 // ImageNodes returns the nodes that LoadImage can reach, and fails unless that is all of them.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/inventory"
+	"github.com/skiff-k8s/skiff/internal/config/inventory"
 )
 
 // inventoryPath has a folder to itself, which Compose shares with the controller-managers.

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/box"
-	"github.com/skiff-k8s/skiff/internal/lan"
+	"github.com/skiff-k8s/skiff/internal/launcher/box"
+	"github.com/skiff-k8s/skiff/internal/launcher/lan"
 	"github.com/skiff-k8s/skiff/internal/pki"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/netfault"
+	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
 )
 
 // Isolated processes run, with some or all of their links cut. Only a process itself knows

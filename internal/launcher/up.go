@@ -14,7 +14,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/atomicfile"
 	"github.com/skiff-k8s/skiff/internal/config"
-	"github.com/skiff-k8s/skiff/internal/kubeconfig"
+	"github.com/skiff-k8s/skiff/internal/launcher/kubeconfig"
 	"github.com/skiff-k8s/skiff/internal/pki"
 )
 

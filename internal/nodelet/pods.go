@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
 	"github.com/skiff-k8s/skiff/internal/nodelet/journal"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 // strayGrace is how long a pod gets to stop that the cluster no longer has. It is short

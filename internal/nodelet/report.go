@@ -7,10 +7,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 // reportPod writes a pod's status, and completes its deletion once it has stopped. Both

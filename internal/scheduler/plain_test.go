@@ -11,7 +11,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/skiff-k8s/skiff/internal/nodefacts"
+	"github.com/skiff-k8s/skiff/internal/api/nodefacts"
 )
 
 // plain states the hard constraints as simply as possible: it walks every pod for every question.

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/client"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 var seeds = flag.Uint64("seeds", 50, "how many random histories the property tests try")

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/client"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 	"github.com/skiff-k8s/skiff/internal/scheduler/placement"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )

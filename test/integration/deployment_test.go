@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/skifftest"
 )
 

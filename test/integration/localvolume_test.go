@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 	"github.com/skiff-k8s/skiff/skifftest"
 )
 

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/inventory"
-	"github.com/skiff-k8s/skiff/internal/nodefacts"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
+	"github.com/skiff-k8s/skiff/internal/api/nodefacts"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
+	"github.com/skiff-k8s/skiff/internal/config/inventory"
 	"github.com/skiff-k8s/skiff/internal/timings"
 	"github.com/skiff-k8s/skiff/skifftest"
 )

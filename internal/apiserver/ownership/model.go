@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/openapi"
+	"github.com/skiff-k8s/skiff/internal/apiserver/openapi"
 )
 
 // model is all that the library's field manager asks about a kind: its types, and how to

@@ -42,7 +42,7 @@ func TestClientsCanReadEveryOpenAPIDocument(t *testing.T) {
 	for _, gv := range check(root.GroupVersions()) {
 		for name, schema := range check(root.GVSpec(gv)).Components.Schemas {
 			if schema.Description == "" && schema.Extensions["x-kubernetes-preserve-unknown-fields"] == true {
-				t.Errorf("%s has no schema: add its package to internal/openapi/generate.sh", name)
+				t.Errorf("%s has no schema: add its package to internal/apiserver/openapi/generate.sh", name)
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/openapi"
+	"github.com/skiff-k8s/skiff/internal/apiserver/openapi"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 

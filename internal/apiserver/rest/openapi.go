@@ -12,7 +12,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/apiserver"
-	"github.com/skiff-k8s/skiff/internal/openapi"
+	"github.com/skiff-k8s/skiff/internal/apiserver/openapi"
 )
 
 // Clients ask for this with an @ for the last dot but one, which no answer's type may hold.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 )
 
 // Inspected are the resources whose changes must come with their Object.

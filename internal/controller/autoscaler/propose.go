@@ -13,7 +13,7 @@ import (
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"k8s.io/utils/ptr"
 
-	"github.com/skiff-k8s/skiff/internal/podfacts"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 )
 
 // warmUp is how long after its start an unready pod's CPU use says nothing about the load.

@@ -6,8 +6,8 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/skiff-k8s/skiff/internal/config/inventory"
 	"github.com/skiff-k8s/skiff/internal/controller"
-	"github.com/skiff-k8s/skiff/internal/inventory"
 )
 
 // Provider is what the controllers need to know about the infrastructure.

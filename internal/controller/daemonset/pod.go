@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 // facts is what the controller needs to know of a pod.

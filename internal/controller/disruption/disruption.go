@@ -24,11 +24,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
 	"github.com/skiff-k8s/skiff/internal/controller/scalable"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 // evictionTimeout is how long a paid eviction has to delete its pod.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/skiff-k8s/skiff/internal/podfacts"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 )
 
 // backend is one endpoint, in a form that == can compare.

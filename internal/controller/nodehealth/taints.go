@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/skiff-k8s/skiff/internal/nodefacts"
+	"github.com/skiff-k8s/skiff/internal/api/nodefacts"
 )
 
 // conditionTaints says which taint keeps new pods off a node in which condition.

@@ -17,11 +17,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/nodefacts"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
-	"github.com/skiff-k8s/skiff/internal/nodefacts"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 	"github.com/skiff-k8s/skiff/internal/timings"
 )
 

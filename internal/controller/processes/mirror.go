@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/skiff-k8s/skiff/internal/inventory"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
+	"github.com/skiff-k8s/skiff/internal/config/inventory"
 )
 
 // noScheduler keeps the scheduler away from a mirror, and marks the pod as one of ours.

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"github.com/skiff-k8s/skiff/internal/inventory"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
+	"github.com/skiff-k8s/skiff/internal/config/inventory"
 )
 
 func TestMirrorFollowsItsProcess(t *testing.T) {

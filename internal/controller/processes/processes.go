@@ -18,10 +18,10 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/config/inventory"
 	"github.com/skiff-k8s/skiff/internal/controller"
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
 	"github.com/skiff-k8s/skiff/internal/daemon"
-	"github.com/skiff-k8s/skiff/internal/inventory"
 	"github.com/skiff-k8s/skiff/internal/pki"
 )
 

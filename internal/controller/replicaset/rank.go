@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 // stage is how far a pod has come. Deleting one that has come less far loses less.

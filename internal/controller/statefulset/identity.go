@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 func podName(set *appsv1.StatefulSet, ordinal int) string {

@@ -14,8 +14,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/nodefacts"
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
+	"github.com/skiff-k8s/skiff/internal/api/nodefacts"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 )
 
 // localVolume returns a new folder on node for a claim, or says why there can be none.

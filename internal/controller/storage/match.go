@@ -9,8 +9,8 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/utils/ptr"
 
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 func className(c *claim) string { return ptr.Deref(c.Spec.StorageClassName, "") }

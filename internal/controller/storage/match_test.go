@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 )
 
 type modes = []corev1.PersistentVolumeAccessMode

@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 func (b *binder) reconcileVolume(pass *controller.Pass) {

@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/config"
 	"github.com/skiff-k8s/skiff/internal/nodelet/fake"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
-	"github.com/skiff-k8s/skiff/internal/podfacts"
 )
 
 var (

@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 	"github.com/skiff-k8s/skiff/internal/nodelet/inputs"
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
 )
 
 // Reclaim deletes the folders of node's volumes that await it, and then lets those volumes go.

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/skiff-k8s/skiff/internal/nodefacts"
+	"github.com/skiff-k8s/skiff/internal/api/nodefacts"
 )
 
 // Node is a node and what is on it.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/storagefacts"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 )
 
 const (

@@ -22,7 +22,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/common"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/skiff-k8s/skiff/internal/openapi"
+	"github.com/skiff-k8s/skiff/internal/apiserver/openapi"
 )
 
 // schema is that of one version of a definition. What is costly is built when first needed.

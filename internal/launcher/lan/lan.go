@@ -15,7 +15,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/skiff-k8s/skiff/internal/box"
+	"github.com/skiff-k8s/skiff/internal/launcher/box"
 )
 
 // MaxNode is the highest number that a node on a LAN can have.

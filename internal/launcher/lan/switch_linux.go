@@ -18,7 +18,7 @@ import (
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
-	"github.com/skiff-k8s/skiff/internal/box"
+	"github.com/skiff-k8s/skiff/internal/launcher/box"
 	"github.com/skiff-k8s/skiff/internal/nodelet/network"
 )
 
