@@ -23,7 +23,7 @@ var (
 	pods      = flag.Int("pods", 3000, "pods in the burst and spread scenarios")
 	perOwner  = flag.Int("per-deployment", 30, "replicas of each Deployment")
 	skiffBin  = flag.String("skiff", "bin/skiff", "the skiff launcher")
-	peerBin   = flag.String("peer-bin", os.Getenv("PEER_BIN"), "folder holding etcd and the kube-* programs")
+	peerBin   = flag.String("peer-bin", os.Getenv("PEER_BIN"), "folder holding etcd and the kube-* programs; for breadth, kubectl and helm too")
 	peerLease = flag.Duration("peer-lease", 15*time.Second, "the peer's leader lease; 15s is its default")
 	asJSON    = flag.Bool("json", false, "print the figures as JSON")
 )
@@ -39,8 +39,10 @@ func main() {
 		err = runFakeKubelets(ctx, flag.Arg(1), *nodes)
 	case "serve-peer":
 		err = servePeer(ctx)
+	case "breadth":
+		err = breadth(ctx, flag.Args()[1:])
 	case "":
-		err = fmt.Errorf("usage: yardstick [flags] serve-peer | %s", strings.Join(scenarioNames(), " | "))
+		err = fmt.Errorf("usage: yardstick [flags] serve-peer | breadth [GROUP...] | %s", strings.Join(scenarioNames(), " | "))
 	default:
 		err = compare(ctx, flag.Args())
 	}
@@ -68,8 +70,8 @@ func compare(ctx context.Context, names []string) error {
 			return fmt.Errorf("no scenario %q; there are: %s", name, strings.Join(scenarioNames(), ", "))
 		}
 		size := 3
-		if s.large {
-			size = *nodes
+		if s.nodes != nil {
+			size = *s.nodes
 		}
 		for _, system := range systems {
 			err := withCluster(ctx, system, size, func(r *run) error {
