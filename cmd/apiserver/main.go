@@ -18,6 +18,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/apiserver/rpc"
 	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
+	gateway "github.com/skiff-k8s/skiff/internal/gateway/program"
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 
@@ -32,6 +33,7 @@ type options struct {
 }
 
 func main() {
+	gateway.RunIfAsked()
 	process := daemon.New(api.RoleAPIServer,
 		"apiserver serves the Kubernetes REST API and skiff's gRPC API from its own member of an etcd cluster.")
 	var o options

@@ -3,15 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
-	"log/slog"
-	"net"
 	"os/exec"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/dashboard"
 	"github.com/skiff-k8s/skiff/internal/launcher"
 )
 
@@ -46,33 +43,4 @@ func (a *app) dashboardCommand() *cobra.Command {
 		return nil
 	})
 	return cmd
-}
-
-// startDashboard serves the gateway's dashboard until ctx ends.
-func startDashboard(ctx context.Context, cluster *launcher.Cluster, spec *launcher.Spec, self launcher.Process) error {
-	if self.Dashboard == "" {
-		return nil
-	}
-	token, err := cluster.DashboardToken()
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", spec.ListenAddress(self.Dashboard))
-	if err != nil {
-		return err
-	}
-	// Under Compose the log is all that the user sees. Elsewhere it keeps no secret.
-	url := "http://" + self.Dashboard
-	if spec.Compose {
-		if url, err = cluster.DashboardURL(); err != nil {
-			return err
-		}
-	}
-	slog.Info("serving the dashboard", "url", url)
-	go func() {
-		if err := dashboard.New(cluster, token).Serve(ctx, listener); err != nil {
-			slog.Error("the dashboard has stopped", "error", err)
-		}
-	}()
-	return nil
 }

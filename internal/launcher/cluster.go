@@ -89,8 +89,10 @@ type Cluster struct {
 	Home Home
 	Dir  string
 	// Programs is the folder with the five programs. If it is empty, they are looked
-	// for beside the running program, then on PATH.
+	// for beside skiff, then on PATH.
 	Programs string
+	// Skiff is the path of skiff, if that is not the running program.
+	Skiff string
 
 	mu      sync.Mutex
 	clients map[string]*daemon.Client

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -12,8 +13,8 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 )
 
-// program finds the executable of a role. The gateway is a command of skiff itself.
-func (c *Cluster) program(role api.Role) (string, error) {
+// Program finds the executable of a role. The gateway is a command of skiff itself.
+func (c *Cluster) Program(role api.Role) (string, error) {
 	name := string(role)
 	if role == api.RoleGateway {
 		name = "skiff"
@@ -23,7 +24,7 @@ func (c *Cluster) program(role api.Role) (string, error) {
 	}
 	self, err := os.Executable()
 	if err == nil {
-		self, err = filepath.EvalSymlinks(self)
+		self, err = filepath.EvalSymlinks(cmp.Or(c.Skiff, self))
 	}
 	if err != nil || role == api.RoleGateway {
 		return self, err
@@ -41,7 +42,7 @@ func (c *Cluster) command(spec *Spec, p Process) (*exec.Cmd, error) {
 	if err := spec.RequireLocal(p.Name); err != nil {
 		return nil, err
 	}
-	program, err := c.program(p.Role)
+	program, err := c.Program(p.Role)
 	if err != nil {
 		return nil, err
 	}

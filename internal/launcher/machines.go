@@ -195,7 +195,7 @@ func (c *Cluster) plug(ctx context.Context, spec *Spec, node string) error {
 
 // startFirst runs a command of skiff's as the first process of new namespaces, and waits until it is ready.
 func (c *Cluster) startFirst(ctx context.Context, name string, cmd *exec.Cmd) (err error) {
-	if cmd.Path, err = c.program(api.RoleGateway); err != nil {
+	if cmd.Path, err = c.Program(api.RoleGateway); err != nil {
 		return err
 	}
 	hostNetwork, err := os.Open("/proc/self/ns/net")

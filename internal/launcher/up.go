@@ -166,7 +166,7 @@ func (c *Cluster) provision(spec *Spec) error {
 func (c *Cluster) bringUp(ctx context.Context, spec *Spec, launch Launch) (err error) {
 	stopped := c.inState(spec.local(spec.Processes), Stopped)
 	for _, p := range stopped {
-		_, err := c.program(p.Role)
+		_, err := c.Program(p.Role)
 		if err = cmp.Or(err, checkPorts(p)); err != nil {
 			return err
 		}
