@@ -10,6 +10,7 @@ require (
 	github.com/google/btree v1.1.3
 	github.com/google/gnostic-models v0.7.0
 	github.com/google/go-cmp v0.7.0
+	github.com/klauspost/compress v1.21.0
 	github.com/miekg/dns v1.1.73
 	github.com/moby/sys/mountinfo v0.8.0
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822

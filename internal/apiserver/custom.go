@@ -97,7 +97,7 @@ func redefine(known *customKind, entry *store.Entry) (*customKind, error) {
 		return known, nil
 	}
 	var def crd.Definition
-	if err := def.Unmarshal(entry.Body); err != nil {
+	if err := def.Unmarshal(entry.Body()); err != nil {
 		return nil, err
 	}
 	spec, err := def.Spec.Marshal()
@@ -194,7 +194,7 @@ func (s *Server) clearDefinition(ctx context.Context, entry *store.Entry) error 
 	if err := s.store.Barrier(ctx); err != nil || len(s.entriesOf(name)) > 0 {
 		return err
 	}
-	def, err := crd.Kind.Decode(entry.Body, entry.Version)
+	def, err := entry.Decode(crd.Kind.Resource)
 	if err != nil {
 		return err
 	}

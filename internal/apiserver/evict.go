@@ -91,7 +91,7 @@ func (s *Server) budgetToCharge(pod *corev1.Pod) (budget *policyv1.PodDisruption
 	}
 	budgets := api.PodDisruptionBudgets
 	for entry := range s.store.Snapshot(budgets.Name).Range(budgets.Name, pod.Namespace, api.Key{}) {
-		obj, err := budgets.Decode(entry.Body, entry.Version)
+		obj, err := entry.Decode(budgets.Resource)
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/store"
-	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
 func TestLimitIsSharedOutAndSparesComponents(t *testing.T) {
@@ -42,6 +41,7 @@ func TestLimitIsSharedOutAndSparesComponents(t *testing.T) {
 }
 
 func TestExpiredPicksTheOldAndTheExcess(t *testing.T) {
+	written := func(entry *store.Entry) time.Time { return time.UnixMicro(int64(entry.Version)) }
 	for _, c := range []struct {
 		before int64
 		keep   int
@@ -49,10 +49,10 @@ func TestExpiredPicksTheOldAndTheExcess(t *testing.T) {
 	}{{0, 10, nil}, {3, 10, []api.Version{1, 2}}, {0, 3, []api.Version{1}}, {4, 3, []api.Version{1, 2, 3}}} {
 		var entries []*store.Entry
 		for _, n := range []int64{3, 1, 4, 2} {
-			entries = append(entries, &store.Entry{Version: api.Version(n), Provenance: &skiffv1.Provenance{UnixMicros: n}})
+			entries = append(entries, &store.Entry{Version: api.Version(n)})
 		}
 		var got []api.Version
-		for _, entry := range expired(entries, time.UnixMicro(c.before), c.keep) {
+		for _, entry := range expired(entries, written, time.UnixMicro(c.before), c.keep) {
 			got = append(got, entry.Version)
 		}
 		if slices.Sort(got); !slices.Equal(got, c.want) {

@@ -61,7 +61,7 @@ func (p *planner) keepOwnersIfUnchanged(obj api.Object) {
 		return
 	}
 	obj.SetManagedFields(p.old.GetManagedFields())
-	if entry, err := newEntry(p.Kind.Resource, obj, 0); err != nil || !bytes.Equal(entry.Body, p.stored.Body) {
+	if entry, err := newEntry(p.Kind.Resource, obj, 0); err != nil || !bytes.Equal(entry.Body(), p.oldBody) {
 		obj.SetManagedFields(owners)
 	}
 }

@@ -28,9 +28,10 @@ type planner struct {
 	now time.Time
 
 	key api.Key
-	// stored and old are the object as it is now. They are nil if there is none.
-	stored *store.Entry
-	old    api.Object
+	// stored, oldBody and old are the object as it is now. They are nil if there is none.
+	stored  *store.Entry
+	oldBody []byte
+	old     api.Object
 	// oldClaims are the claims of old.
 	oldClaims []string
 	warnings  []string
@@ -104,8 +105,8 @@ func (p *planner) load() error {
 	if p.Verb == Patch || p.FieldManager != "" {
 		unmarshal = api.Object.Unmarshal
 	}
-	p.old = p.Kind.New()
-	if err := unmarshal(p.old, p.stored.Body); err != nil {
+	p.old, p.oldBody = p.Kind.New(), p.stored.Body()
+	if err := unmarshal(p.old, p.oldBody); err != nil {
 		return err
 	}
 	p.old.SetResourceVersion(p.stored.Version.String())
@@ -179,10 +180,10 @@ func (p *planner) encode(obj api.Object, remove bool) (*store.Write, Result, err
 		if entry, err = newEntry(p.Kind.Resource, obj, result.Version); err != nil {
 			return nil, result, err
 		}
-		if len(entry.Body) > store.MaxObjectBytes {
-			return nil, result, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the object has %d bytes, and the limit is %d", len(entry.Body), store.MaxObjectBytes))
+		if entry.BodySize() > store.MaxObjectBytes {
+			return nil, result, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the object has %d bytes, and the limit is %d", entry.BodySize(), store.MaxObjectBytes))
 		}
-		change.Body, change.Node = entry.Body, validText(p.Kind.Node(obj))
+		change.Body, change.Node = entry.Body(), validText(p.Kind.Node(obj))
 		if !remove {
 			claims = p.Kind.Claims(obj)
 		}
@@ -190,7 +191,7 @@ func (p *planner) encode(obj api.Object, remove bool) (*store.Write, Result, err
 	if result.Entry, err = p.view(entry); err != nil {
 		return nil, result, err
 	}
-	if !remove && p.stored != nil && bytes.Equal(entry.Body, p.stored.Body) {
+	if !remove && p.stored != nil && bytes.Equal(entry.Body(), p.oldBody) {
 		return nil, result, nil
 	}
 	change.Claim, change.Release = without(claims, p.oldClaims), without(p.oldClaims, claims)

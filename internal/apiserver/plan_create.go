@@ -96,7 +96,7 @@ func (p *planner) requireFreeName() error {
 		return nil
 	}
 	exists := apierrors.NewAlreadyExists(p.Kind.GroupResource(), p.key.Name)
-	if holder, err := p.Kind.Decode(taken.Body, taken.Version); err == nil && holder.GetDeletionTimestamp() != nil {
+	if holder, err := taken.Decode(p.Kind.Resource); err == nil && holder.GetDeletionTimestamp() != nil {
 		exists.ErrStatus.Message = "object is being deleted: " + exists.ErrStatus.Message
 	}
 	return exists

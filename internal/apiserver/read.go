@@ -71,7 +71,7 @@ func (t Target) view(entry *store.Entry) (*store.Entry, error) {
 	if sub.View == nil {
 		return nil, nil
 	}
-	obj, err := t.Kind.Decode(entry.Body, 0)
+	obj, err := t.Kind.Decode(entry.Body(), 0)
 	if err == nil {
 		obj, err = sub.View(obj)
 	}
@@ -85,7 +85,7 @@ func (t Target) view(entry *store.Entry) (*store.Entry, error) {
 func newEntry(resource *api.Resource, obj api.Object, version api.Version) (*store.Entry, error) {
 	obj.SetResourceVersion("")
 	body, err := obj.Marshal()
-	return &store.Entry{Resource: resource.Name, Key: api.KeyOf(obj), Version: version, Body: body}, err
+	return store.NewEntry(resource.Name, api.KeyOf(obj), version, body), err
 }
 
 // List returns a page of objects. A first page is linearizable, whatever older version

@@ -29,7 +29,7 @@ func (s *Server) expireObjects(ctx context.Context) {
 			}
 			entries := slices.Collect(s.store.Snapshot(kind.Name).Range(kind.Name, "", api.Key{}))
 			model := Write{Target: Target{Kind: kind}, Actor: "retention"}
-			if _, err := s.deleteEach(ctx, s.self, model, expired(entries, time.Now().Add(-kind.Retention), mostRetained)); err != nil {
+			if _, err := s.deleteEach(ctx, s.self, model, expired(entries, (*store.Entry).Written, time.Now().Add(-kind.Retention), mostRetained)); err != nil {
 				slog.Warn("cannot delete expired objects", "resource", kind.Name, "error", err)
 			}
 		}
@@ -37,11 +37,11 @@ func (s *Server) expireObjects(ctx context.Context) {
 }
 
 // expired returns the entries last changed before a time, and the oldest beyond the most to keep.
-func expired(entries []*store.Entry, before time.Time, keep int) []*store.Entry {
+func expired(entries []*store.Entry, written func(*store.Entry) time.Time, before time.Time, keep int) []*store.Entry {
 	excess := max(len(entries)-keep, 0)
 	if excess > 0 {
 		slices.SortFunc(entries, func(a, b *store.Entry) int { return cmp.Compare(a.Version, b.Version) })
 	}
-	isFresh := func(entry *store.Entry) bool { return entry.Provenance.GetUnixMicros() >= before.UnixMicro() }
+	isFresh := func(entry *store.Entry) bool { return !written(entry).Before(before) }
 	return entries[:excess+len(slices.DeleteFunc(entries[excess:], isFresh))]
 }

@@ -100,7 +100,7 @@ func (s *Selector) matches(entry *store.Entry) bool {
 			value = entry.Node
 		default:
 			if obj == nil {
-				if obj, _ = s.Kind.Decode(entry.Body, entry.Version); obj == nil {
+				if obj, _ = entry.Decode(s.Kind.Resource); obj == nil {
 					return false
 				}
 			}

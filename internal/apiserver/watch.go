@@ -140,7 +140,7 @@ func eventFor(selector *Selector, change *store.Change) (event Event, seen bool)
 	case is:
 		return Event{skiffv1.Change_TYPE_ADDED, change.Entry}, true
 	case was && !change.Deleted:
-		return Event{skiffv1.Change_TYPE_DELETED, change.Previous.At(change.Version, change.Provenance)}, true
+		return Event{skiffv1.Change_TYPE_DELETED, change.Before()}, true
 	}
 	return Event{skiffv1.Change_TYPE_DELETED, change.Entry}, was
 }

@@ -126,7 +126,7 @@ func (s *Server) commit(ctx context.Context, caller Caller, writes []*Write, ope
 			default:
 				results[i].Version = outcome.Version
 				if entry := results[i].Entry; entry != nil {
-					results[i].Entry = entry.At(outcome.Version, changes[n].Provenance)
+					results[i].Entry = entry.At(outcome.Version)
 				}
 			}
 		}

@@ -14,10 +14,10 @@ import (
 	"time"
 )
 
-// format is the version of the file's layout, and of the records in it.
+// format is the version of the newest records that the file may hold. Its layout has never changed.
 const (
 	kind   = "skiff snapshot"
-	format = 1
+	format = 2
 )
 
 // Header says what a snapshot holds.
@@ -65,8 +65,8 @@ func Read(path string, etcdFile io.Writer) (header Header, err error) {
 	switch {
 	case err != nil || json.Unmarshal(line, &header) != nil || header.Kind != kind:
 		return header, fmt.Errorf("%s is not a skiff snapshot, or its beginning is damaged", path)
-	case header.Format != format:
-		return header, fmt.Errorf("%s is a snapshot of format %d, and this skiff reads only format %d: use the skiff that wrote it", path, header.Format, format)
+	case header.Format < 1 || header.Format > format:
+		return header, fmt.Errorf("%s is a snapshot of format %d, and this skiff reads formats up to %d: use the skiff that wrote it", path, header.Format, format)
 	}
 	// Asking for one byte more reaches the checksum.
 	copied, err := io.Copy(etcdFile, io.LimitReader(content, header.Bytes+1))

@@ -44,10 +44,20 @@ func TestNoDamageGoesUnnoticed(t *testing.T) {
 	}
 }
 
+func TestSnapshotOfFormat1IsRead(t *testing.T) {
+	var file bytes.Buffer
+	packed := gzip.NewWriter(&file)
+	_, _ = io.WriteString(packed, `{"kind":"skiff snapshot","format":1,"cluster":"c","taken":"2027-01-02T15:30:00Z","revision":42,"bytes":4}`+"\netcd")
+	_ = packed.Close()
+	if header, got, err := read(t, file.Bytes()); err != nil || got != "etcd" || header.Revision != 42 {
+		t.Errorf("got %+v, %q, %v", header, got, err)
+	}
+}
+
 func TestOtherFilesAreRefused(t *testing.T) {
 	for content, want := range map[string]string{
 		"some text\n": "not a skiff snapshot",
-		`{"kind": "skiff snapshot", "format": 2}` + "\n": "format 2",
+		`{"kind": "skiff snapshot", "format": 3}` + "\n": "format 3",
 	} {
 		var file bytes.Buffer
 		packed := gzip.NewWriter(&file)

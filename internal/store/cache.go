@@ -90,8 +90,8 @@ func (c *contents) put(entry *Entry, deleted bool) *Change {
 	if previous := change.Previous; previous != nil {
 		c.count, c.bytes = c.count-1, c.bytes-previous.size()
 		previous.forget()
-		if deleted && len(entry.Body) == 0 {
-			entry.Body = previous.Body
+		if deleted && entry.BodySize() == 0 {
+			entry.body = previous.body
 		}
 	}
 	return change
@@ -99,13 +99,20 @@ func (c *contents) put(entry *Entry, deleted bool) *Change {
 
 func (c *cache) historyLimit() int { return max(minHistoryBytes, c.bytes/2) }
 
-// remember adds to the history, and trims it. The caller holds the lock.
+// remember adds to the history. The caller holds the lock.
 func (c *cache) remember(change *Change) {
 	c.history = append(c.history, change)
 	c.historyBytes += change.size()
 	c.applied[change.Resource]++
-	tooOld := change.Provenance.GetUnixMicros() - maxHistoryAge.Microseconds()
-	for len(c.history) > 1 && (c.historyBytes > c.historyLimit() || c.history[0].Provenance.GetUnixMicros() < tooOld) {
+}
+
+// trimHistory drops what is too old or too much. The caller holds the lock.
+func (c *cache) trimHistory() {
+	if len(c.history) == 0 {
+		return
+	}
+	tooOld := c.history[len(c.history)-1].Written().Add(-maxHistoryAge)
+	for len(c.history) > 1 && (c.historyBytes > c.historyLimit() || c.history[0].Written().Before(tooOld)) {
 		c.floor, c.historyBytes = c.history[0].Version, c.historyBytes-c.history[0].size()
 		c.history[0] = nil
 		c.history = c.history[1:]

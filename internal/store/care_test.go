@@ -14,20 +14,26 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 )
 
-// The fixture was written by a cluster of one member. It is never made again: a later
-// format adds a fixture of its own, and must still open this one.
-func TestFolderOfFormat1Opens(t *testing.T) {
+// Each fixture was written by a cluster of one member. It is never made again: a later
+// format adds a fixture of its own, and must still open these.
+func TestFoldersOfEveryFormatOpen(t *testing.T) {
+	for format := 1; format <= Format; format++ {
+		t.Run(fmt.Sprint(format), func(t *testing.T) { openFixture(t, fmt.Sprintf("testdata/format-%d.tar.gz", format)) })
+	}
+}
+
+func openFixture(t *testing.T, archive string) {
 	m := startMembers(t, 1)
 	m.stop(0)
 	m.configs[0].DataDir = t.TempDir()
-	must(t, exec.Command("tar", "-xzf", "testdata/format-1.tar.gz", "-C", m.configs[0].DataDir).Run())
+	must(t, exec.Command("tar", "-xzf", archive, "-C", m.configs[0].DataDir).Run())
 	s := m.start(0)
 	m.awaitCurrent(s)
 	w, _ := s.WatchAll(Interest{Resource: "configmaps", Key: api.Key{Namespace: "kept", Name: "doomed"}})
 	defer w.Close()
 	changes, _, err := w.Take()
 	must(t, err)
-	if len(changes) != 2 || !changes[1].Deleted || changes[1].Provenance.User != "admin" || changes[1].Version <= changes[0].Version {
+	if len(changes) != 2 || !changes[1].Deleted || changes[1].Provenance().User != "admin" || changes[1].Version <= changes[0].Version {
 		t.Errorf("got %q, want a creation and the administrator's deletion", describe(changes))
 	}
 	if fence := s.Fence("scheduler"); fence.Term != 1 || fence.Epoch == 0 {

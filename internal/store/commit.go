@@ -23,6 +23,8 @@ const (
 type pending struct {
 	*Write
 	etcdKey string
+	// packed is Body as it is stored.
+	packed  []byte
 	call    *call
 	outcome *Outcome
 }
@@ -59,6 +61,9 @@ func (s *Store) Commit(ctx context.Context, writes ...*Write) []Outcome {
 	all := make([]pending, len(writes))
 	for i, write := range writes {
 		all[i] = pending{Write: write, etcdKey: objectKey(write.Resource, write.Key), call: c, outcome: &outcomes[i]}
+		if len(write.Body) > 0 {
+			all[i].packed = pack(write.Body)
+		}
 	}
 	s.urgent.enqueue(all)
 	s.ordinary.enqueue(all)

@@ -2,7 +2,9 @@ package store
 
 import (
 	"sync/atomic"
+	"time"
 
+	"google.golang.org/protobuf/proto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
@@ -17,9 +19,9 @@ type Entry struct {
 	Version  api.Version
 	// Node is the node that the object belongs to, if any.
 	Node string
-	// Body is the object's protobuf encoding, without its resourceVersion.
-	Body       []byte
-	Provenance *skiffv1.Provenance
+
+	body       body
+	provenance []byte
 
 	batch     uint64
 	labels    atomic.Pointer[map[string]string]
@@ -32,10 +34,44 @@ type rendering struct {
 	bytes []byte
 }
 
+// NewEntry returns an entry for a state that is not stored as it is.
+func NewEntry(resource string, key api.Key, version api.Version, encoded []byte) *Entry {
+	return &Entry{Resource: resource, Key: key, Version: version, body: body{bytes: encoded}}
+}
+
+// Body returns the object's protobuf encoding, without its resourceVersion. It must not be changed.
+func (e *Entry) Body() []byte {
+	if !e.body.packed {
+		return e.body.bytes
+	}
+	return e.body.appendTo(nil)
+}
+
+// AppendBody is Body for a caller that has room for it.
+func (e *Entry) AppendBody(buf []byte) []byte { return e.body.appendTo(buf) }
+
+// BodySize is the length of Body.
+func (e *Entry) BodySize() int { return e.body.len() }
+
+// Provenance says how this version came about.
+func (e *Entry) Provenance() *skiffv1.Provenance {
+	provenance := &skiffv1.Provenance{}
+	_ = proto.Unmarshal(e.provenance, provenance) // one that cannot be decoded tells nothing
+	return provenance
+}
+
+// Written is when this version was.
+func (e *Entry) Written() time.Time { return time.UnixMicro(e.Provenance().UnixMicros) }
+
+// Decode returns a new copy of the object.
+func (e *Entry) Decode(resource *api.Resource) (api.Object, error) {
+	return resource.Decode(e.Body(), e.Version)
+}
+
 // Metadata decodes the object's metadata alone.
 func (e *Entry) Metadata() (*metav1.PartialObjectMetadata, error) {
 	var meta metav1.PartialObjectMetadata
-	err := meta.Unmarshal(e.Body)
+	err := meta.Unmarshal(e.Body())
 	meta.ResourceVersion = e.Version.String()
 	return &meta, err
 }
@@ -52,12 +88,12 @@ func (e *Entry) Labels() map[string]string {
 }
 
 // Shared returns the decoded object, which must not be changed. The entry keeps it,
-// so use it for objects that many requests consult, and Resource.Decode for the rest.
+// so use it for objects that many requests consult, and Decode for the rest.
 func (e *Entry) Shared(resource *api.Resource) (api.Object, error) {
 	if known := e.shared.Load(); known != nil {
 		return *known, nil
 	}
-	obj, err := resource.Decode(e.Body, e.Version)
+	obj, err := e.Decode(resource)
 	if err == nil {
 		e.shared.Store(&obj)
 	}
@@ -77,9 +113,9 @@ func (e *Entry) Rendered(form string, render func(*Entry) ([]byte, error)) ([]by
 	return bytes, err
 }
 
-// At returns the same state of the object under another version and provenance.
-func (e *Entry) At(version api.Version, provenance *skiffv1.Provenance) *Entry {
-	return &Entry{Resource: e.Resource, Key: e.Key, Version: version, Node: e.Node, Body: e.Body, Provenance: provenance}
+// At returns the same state of the object under another version.
+func (e *Entry) At(version api.Version) *Entry {
+	return &Entry{Resource: e.Resource, Key: e.Key, Version: version, Node: e.Node, body: e.body}
 }
 
 // forget drops what was derived, once the entry is only history.
@@ -89,10 +125,10 @@ func (e *Entry) forget() {
 	e.rendering.Store(nil)
 }
 
-// size estimates the memory that the entry holds.
+// size is what the entry counts for in quotas and limits, however well it packs.
 func (e *Entry) size() int {
 	const overhead = 500
-	return len(e.Body) + overhead
+	return e.BodySize() + overhead
 }
 
 // Change is one committed write.
@@ -102,4 +138,11 @@ type Change struct {
 	// Previous is the object before. It is nil if the object is new.
 	Previous *Entry
 	Deleted  bool
+}
+
+// Before returns the object as it was before the change, under the change's version and provenance.
+func (c *Change) Before() *Entry {
+	before := c.Previous.At(c.Version)
+	before.provenance = c.provenance
+	return before
 }

@@ -108,6 +108,7 @@ func (c *cache) applyRevisions(events []*mvccpb.Event) error {
 			c.watchers.dispatch(change, c.historyLimit())
 		}
 	}
+	c.trimHistory()
 	c.advanceTo(events[len(events)-1].Kv.ModRevision)
 	return nil
 }

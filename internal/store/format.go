@@ -12,12 +12,17 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/atomicfile"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
-// Format is the version of everything in this file. It is written to the data folder,
-// and as the first byte of each record.
-const Format = 1
+// Format is the version of everything in this file and in packing.go. It is written to the
+// data folder, and as the first byte of each record. Records of both formats lie side by side.
+const (
+	Format = 2
+	// plainFormat differs only in that its bodies are not packed.
+	plainFormat = 1
+)
 
 // The keys in etcd.
 const (
@@ -65,8 +70,8 @@ func encodeRecord(record *skiffv1.Record) ([]byte, error) {
 
 // decodeRecord reads the value of an object's key or of a tombstone.
 func decodeRecord(etcdKey string, value []byte, revision int64) (*Entry, error) {
-	if len(value) == 0 || value[0] != Format {
-		return nil, fmt.Errorf("%q is not stored in format %d", etcdKey, Format)
+	if len(value) == 0 || value[0] != Format && value[0] != plainFormat {
+		return nil, fmt.Errorf("%q is not stored in format %d or %d", etcdKey, plainFormat, Format)
 	}
 	var record skiffv1.Record
 	if err := proto.Unmarshal(value[1:], &record); err != nil {
@@ -83,28 +88,35 @@ func decodeRecord(etcdKey string, value []byte, revision int64) (*Entry, error) 
 	if !ok {
 		return nil, fmt.Errorf("%q is not the key of an object", etcdKey)
 	}
+	stored, err := body{bytes: record.Body}, error(nil)
+	if value[0] == Format && len(record.Body) > 0 {
+		if stored, err = packedBody(record.Body); err != nil {
+			return nil, fmt.Errorf("unpack %q: %w", etcdKey, err)
+		}
+	}
 	return &Entry{
 		Resource: resource, Key: api.Key{Namespace: namespace, Name: name}, Version: versionAt(revision, record.Slot),
-		Node: record.Node, Body: record.Body, Provenance: record.Provenance, batch: record.Batch,
+		Node: record.Node, body: stored, provenance: record.Provenance, batch: record.Batch,
 	}, nil
 }
 
-// checkFormat marks a new data folder, and refuses, untouched, one that another format wrote.
+// checkFormat marks a data folder with this format before anything is written in it, and
+// refuses, untouched, one of a format that it cannot read.
 func checkFormat(dir string) error {
 	path := filepath.Join(dir, "format")
 	found, err := os.ReadFile(path)
-	// A crash while the folder was being made may have left the mark empty.
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(found) == 0 {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	switch format := strings.TrimSpace(string(found)); format {
+	case strconv.Itoa(Format):
+		return nil
+	case "", strconv.Itoa(plainFormat): // A crash may have left the mark empty.
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
-		return os.WriteFile(path, fmt.Appendln(nil, Format), 0o600)
+		return atomicfile.Write(path, fmt.Appendln(nil, Format), 0o600)
+	default:
+		return fmt.Errorf("%s holds data of format %q, and this skiff reads formats up to %d: use the skiff that wrote it", dir, format, Format)
 	}
-	if err != nil {
-		return err
-	}
-	if format := strings.TrimSpace(string(found)); format != strconv.Itoa(Format) {
-		return fmt.Errorf("%s holds data of format %q, and this skiff reads only format %d: use the skiff that wrote it", dir, format, Format)
-	}
-	return nil
 }

@@ -128,7 +128,7 @@ func deletion(name string, ifVersion api.Version) *Write {
 func describe(changes []*Change) []string {
 	described := []string{}
 	for _, c := range changes {
-		described = append(described, fmt.Sprintf("%d %s=%s deleted=%t by %s", c.Version, c.Key.Name, c.Body, c.Deleted, c.Provenance.User))
+		described = append(described, fmt.Sprintf("%d %s=%s deleted=%t by %s", c.Version, c.Key.Name, c.Body(), c.Deleted, c.Provenance().User))
 	}
 	return described
 }

@@ -75,5 +75,5 @@ func needsRoom(write *Write, present *Entry) bool {
 		// Elections and heartbeats go on even if their Lease was deleted.
 		return write.Urgency != api.Urgent || len(write.Body) > leeway
 	}
-	return len(write.Body) > len(present.Body)+leeway
+	return len(write.Body) > present.BodySize()+leeway
 }

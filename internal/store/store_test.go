@@ -185,9 +185,9 @@ func TestFencedWriteNeverFollowsATakeover(t *testing.T) {
 	var current uint64
 	for _, change := range m.changesAfter(m.stores[0], start) {
 		if change.Key.Name == "lease" {
-			current = change.Provenance.Term
-		} else if change.Provenance.Term != current {
-			t.Fatalf("a write of term %d committed at %d, in term %d", change.Provenance.Term, change.Version, current)
+			current = change.Provenance().Term
+		} else if change.Provenance().Term != current {
+			t.Fatalf("a write of term %d committed at %d, in term %d", change.Provenance().Term, change.Version, current)
 		}
 	}
 }

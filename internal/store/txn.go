@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
@@ -58,7 +59,11 @@ func (f Fence) conditions() []*pb.Compare {
 func (w *pending) txn(id uint64, slot uint32) (*pb.TxnRequest, error) {
 	key := []byte(w.etcdKey)
 	txn := &pb.TxnRequest{Compare: []*pb.Compare{unchangedSince(key, revisionOf(w.IfVersion))}}
-	record, recordKey := &skiffv1.Record{Slot: slot, Batch: id, Provenance: w.Provenance, Node: w.Node, Body: w.Body}, key
+	provenance, err := proto.Marshal(w.Provenance)
+	if err != nil {
+		return nil, err
+	}
+	record, recordKey := &skiffv1.Record{Slot: slot, Batch: id, Provenance: provenance, Node: w.Node, Body: w.packed}, key
 	if w.Delete {
 		record.DeletedKey, recordKey = w.etcdKey, strconv.AppendUint([]byte(tombstonePrefix), uint64(slot), 10)
 		txn.Success = append(txn.Success, remove(key))

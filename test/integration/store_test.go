@@ -25,13 +25,16 @@ func wantRefusal(t *testing.T, err error, text string) {
 	}
 }
 
-func TestClusterRunsOnAFolderOfFormat1(t *testing.T) {
+func TestClusterRunsOnAFolderOfFormat1(t *testing.T) { runOnFixture(t, "format-1.tar.gz") }
+func TestClusterRunsOnAFolderOfFormat2(t *testing.T) { runOnFixture(t, "format-2.tar.gz") }
+
+func runOnFixture(t *testing.T, archive string) {
 	e := start(t, skifftest.Options{Members: 1, Nodes: 1, Replicas: 1})
 	e.Down()
 	dir := e.DataDir("apiserver-1")
 	must(t, os.RemoveAll(dir))
 	must(t, os.Mkdir(dir, 0o700))
-	must(t, exec.Command("tar", "-xzf", "../../internal/store/testdata/format-1.tar.gz", "-C", dir).Run())
+	must(t, exec.Command("tar", "-xzf", "../../internal/store/testdata/"+archive, "-C", dir).Run())
 	e.Up()
 	e.ns = "kept"
 	got := e.kubectl("get", "configmap/settings", "secret/password", "service/web", "boat/dinghy", "deployment/web", "-o",

@@ -99,14 +99,19 @@ func (req *request) itemKind() schema.GroupVersionKind {
 	return req.body.GroupVersionKind
 }
 
-// itemProtobuf returns the entry's encoding, which lacks the resourceVersion.
-func (req *request) itemProtobuf(entry *store.Entry) []byte {
+// itemSize is how much of the entry's encoding is sent.
+func (req *request) itemSize(entry *store.Entry) int {
 	if req.form.metadata {
-		if field, _, size := protowire.ConsumeField(entry.Body); field == fieldMetadata && size > 0 {
-			return entry.Body[:size]
+		if field, _, size := protowire.ConsumeField(entry.Body()); field == fieldMetadata && size > 0 {
+			return size
 		}
 	}
-	return entry.Body
+	return entry.BodySize()
+}
+
+// appendItem appends the first size bytes of the entry's encoding, and its resourceVersion.
+func appendItem(buf []byte, entry *store.Entry, size int) []byte {
+	return appendVersion(entry.AppendBody(buf)[:len(buf)+size], entry.Version)
 }
 
 // itemJSON returns the entry's encoding, which lacks the kind and apiVersion.
@@ -124,7 +129,7 @@ func objectJSON(resource *api.Resource, entry *store.Entry) ([]byte, error) {
 		form = resource.New().(openapi.Described).OpenAPISchema()
 	}
 	return entry.Rendered(form, func(entry *store.Entry) ([]byte, error) {
-		obj, err := resource.Decode(entry.Body, entry.Version)
+		obj, err := entry.Decode(resource)
 		if err != nil {
 			return nil, err
 		}
@@ -147,12 +152,12 @@ func (req *request) converts() bool {
 }
 
 func (req *request) convert(entry *store.Entry) (*store.Entry, error) {
-	obj, err := req.target.Kind.Decode(entry.Body, 0)
+	obj, err := req.target.Kind.Decode(entry.Body(), 0)
 	if err != nil {
 		return nil, err
 	}
 	body, err := req.target.Kind.Show(obj).Marshal()
-	return &store.Entry{Version: entry.Version, Body: body}, err
+	return store.NewEntry(entry.Resource, entry.Key, entry.Version, body), err
 }
 
 // appendObject appends one entry as a complete object, in any form but a table.
@@ -163,9 +168,8 @@ func (req *request) appendObject(buf []byte, entry *store.Entry) (_ []byte, err 
 		}
 	}
 	if req.form.protobuf {
-		body := req.itemProtobuf(entry)
-		buf = appendEnvelope(buf, req.itemKind(), len(body)+versionSize(entry.Version))
-		return appendVersion(append(buf, body...), entry.Version), nil
+		size := req.itemSize(entry)
+		return appendItem(appendEnvelope(buf, req.itemKind(), size+versionSize(entry.Version)), entry, size), nil
 	}
 	encoded, err := req.itemJSON(entry)
 	if err != nil {
@@ -211,13 +215,12 @@ func (req *request) putProtobufList(out *output, kind schema.GroupVersionKind, m
 	}
 	size := fieldSize(len(encodedMeta))
 	for _, entry := range entries {
-		size += fieldSize(len(req.itemProtobuf(entry)) + versionSize(entry.Version))
+		size += fieldSize(req.itemSize(entry) + versionSize(entry.Version))
 	}
 	out.buf = appendField(appendEnvelope(out.buf, kind, size), fieldMetadata, encodedMeta)
 	for _, entry := range entries {
-		body := req.itemProtobuf(entry)
-		out.buf = appendHead(out.buf, fieldItems, len(body)+versionSize(entry.Version))
-		out.buf = appendVersion(append(out.buf, body...), entry.Version)
+		size := req.itemSize(entry)
+		out.buf = appendItem(appendHead(out.buf, fieldItems, size+versionSize(entry.Version)), entry, size)
 		if err := out.spill(); err != nil {
 			return err
 		}
@@ -227,7 +230,7 @@ func (req *request) putProtobufList(out *output, kind schema.GroupVersionKind, m
 
 // putJSONList writes an object that has kind, meta, and then fields, the last of which takes the items.
 func (out *output) putJSONList(kind schema.GroupVersionKind, meta metav1.ListMeta, fields string,
-	entries []*store.Entry, appendItem func([]byte, *store.Entry) ([]byte, error),
+	entries []*store.Entry, appendOne func([]byte, *store.Entry) ([]byte, error),
 ) error {
 	encodedMeta, err := json.Marshal(meta)
 	if err != nil {
@@ -238,7 +241,7 @@ func (out *output) putJSONList(kind schema.GroupVersionKind, meta metav1.ListMet
 		if i > 0 {
 			out.buf = append(out.buf, ',')
 		}
-		if out.buf, err = appendItem(out.buf, entry); err != nil {
+		if out.buf, err = appendOne(out.buf, entry); err != nil {
 			return err
 		}
 		if err := out.spill(); err != nil {

@@ -40,7 +40,7 @@ func (req *request) putTable(out *output, meta metav1.ListMeta, entries []*store
 
 func (req *request) appendRow(buf []byte, entry *store.Entry, now time.Time) ([]byte, error) {
 	kind := req.tableKind()
-	obj, err := kind.Decode(entry.Body, entry.Version)
+	obj, err := entry.Decode(kind.Resource)
 	if err != nil {
 		return buf, err
 	}

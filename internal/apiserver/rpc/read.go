@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,7 +20,7 @@ import (
 
 const (
 	// responseBytes is roughly the most that one watch response carries.
-	responseBytes = 256 << 10
+	responseBytes = 96 << 10
 	longestDigest = 10 * time.Second
 )
 
@@ -54,7 +55,7 @@ func (d *door) selector(ctx context.Context, request *skiffv1.Selector) (*apiser
 }
 
 func encodeObject(entry *store.Entry) *skiffv1.Object {
-	return &skiffv1.Object{Namespace: entry.Key.Namespace, Name: entry.Key.Name, Version: uint64(entry.Version), Body: entry.Body}
+	return &skiffv1.Object{Namespace: entry.Key.Namespace, Name: entry.Key.Name, Version: uint64(entry.Version), Body: entry.Body()}
 }
 
 func (d *door) Get(ctx context.Context, request *skiffv1.GetRequest) (*skiffv1.Object, error) {
@@ -160,22 +161,30 @@ func (d *door) openWatch(ctx context.Context, request *skiffv1.WatchRequest) (*a
 	return d.server.Watch(ctx, caller, selectors, options)
 }
 
+// bodyBuffers hold unpacked bodies until Send has encoded them.
+var bodyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // send delivers events in responses of bounded size. The last one says upTo. The others
 // say how far they have come, unless only the whole is a state that the cluster was in.
 func send(stream skiffv1.Objects_WatchServer, request *skiffv1.WatchRequest, events []apiserver.Event, upTo api.Version, onlyWhole bool) error {
+	bodies := bodyBuffers.Get().(*[]byte)
+	defer bodyBuffers.Put(bodies)
 	for {
+		*bodies = (*bodies)[:0]
 		count := 0
 		for size := 0; count < len(events) && size < responseBytes; count++ {
-			size += len(events[count].Body)
+			size += events[count].BodySize()
 		}
 		changes := make([]skiffv1.Change, count)
 		response := &skiffv1.WatchResponse{Changes: make([]*skiffv1.Change, count)}
 		for i, event := range events[:count] {
 			change := &changes[i]
 			change.Type, change.Resource, change.Namespace, change.Name = event.Type, event.Resource, event.Key.Namespace, event.Key.Name
-			change.Version, change.Body = uint64(event.Version), event.Body
+			start := len(*bodies)
+			*bodies = event.AppendBody(*bodies)
+			change.Version, change.Body = uint64(event.Version), (*bodies)[start:]
 			if request.WithProvenance {
-				change.Provenance = event.Provenance
+				change.Provenance = event.Provenance()
 			}
 			response.Changes[i] = change
 		}

@@ -54,7 +54,7 @@ func (d *door) Write(ctx context.Context, request *skiffv1.WriteRequest) (*skiff
 			encoded.Warnings = append(encoded.Warnings, strings.ToValidUTF8(warning, "?"))
 		}
 		if result.Entry != nil && request.Writes[positions[n]].ReturnObject {
-			encoded.Body = result.Entry.Body
+			encoded.Body = result.Entry.Body()
 		}
 	}
 	return response, nil

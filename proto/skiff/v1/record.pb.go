@@ -27,11 +27,13 @@ type Record struct {
 	// The write's place in its transaction. With the etcd revision, it gives the version.
 	Slot uint32 `protobuf:"varint,1,opt,name=slot,proto3" json:"slot,omitempty"`
 	// Identifies the transaction, so that its sender can learn whether it committed.
-	Batch      uint64      `protobuf:"fixed64,2,opt,name=batch,proto3" json:"batch,omitempty"`
-	Provenance *Provenance `protobuf:"bytes,3,opt,name=provenance,proto3" json:"provenance,omitempty"`
+	Batch uint64 `protobuf:"fixed64,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	// An encoded Provenance, which few readers need decoded.
+	Provenance []byte `protobuf:"bytes,3,opt,name=provenance,proto3" json:"provenance,omitempty"`
 	// The node that the object belongs to, so that watches find it without decoding.
 	Node string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
-	// The object, without its resourceVersion. A tombstone omits it if it is unchanged.
+	// The object, without its resourceVersion. Format 2 packs it with S2 and the store's
+	// phrases. A tombstone omits it if it is unchanged.
 	Body []byte `protobuf:"bytes,5,opt,name=body,proto3" json:"body,omitempty"`
 	// In a tombstone: the etcd key of the object that was deleted.
 	DeletedKey    string `protobuf:"bytes,6,opt,name=deleted_key,json=deletedKey,proto3" json:"deleted_key,omitempty"`
@@ -83,7 +85,7 @@ func (x *Record) GetBatch() uint64 {
 	return 0
 }
 
-func (x *Record) GetProvenance() *Provenance {
+func (x *Record) GetProvenance() []byte {
 	if x != nil {
 		return x.Provenance
 	}
@@ -115,12 +117,12 @@ var File_skiff_v1_record_proto protoreflect.FileDescriptor
 
 const file_skiff_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x15skiff/v1/record.proto\x12\bskiff.v1\x1a\x16skiff/v1/objects.proto\"\xb1\x01\n" +
+	"\x15skiff/v1/record.proto\x12\bskiff.v1\"\x9b\x01\n" +
 	"\x06Record\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\rR\x04slot\x12\x14\n" +
-	"\x05batch\x18\x02 \x01(\x06R\x05batch\x124\n" +
+	"\x05batch\x18\x02 \x01(\x06R\x05batch\x12\x1e\n" +
 	"\n" +
-	"provenance\x18\x03 \x01(\v2\x14.skiff.v1.ProvenanceR\n" +
+	"provenance\x18\x03 \x01(\fR\n" +
 	"provenance\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x12\n" +
 	"\x04body\x18\x05 \x01(\fR\x04body\x12\x1f\n" +
@@ -141,16 +143,14 @@ func file_skiff_v1_record_proto_rawDescGZIP() []byte {
 
 var file_skiff_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_skiff_v1_record_proto_goTypes = []any{
-	(*Record)(nil),     // 0: skiff.v1.Record
-	(*Provenance)(nil), // 1: skiff.v1.Provenance
+	(*Record)(nil), // 0: skiff.v1.Record
 }
 var file_skiff_v1_record_proto_depIdxs = []int32{
-	1, // 0: skiff.v1.Record.provenance:type_name -> skiff.v1.Provenance
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // [0:0] is the sub-list for method output_type
+	0, // [0:0] is the sub-list for method input_type
+	0, // [0:0] is the sub-list for extension type_name
+	0, // [0:0] is the sub-list for extension extendee
+	0, // [0:0] is the sub-list for field type_name
 }
 
 func init() { file_skiff_v1_record_proto_init() }
@@ -158,7 +158,6 @@ func file_skiff_v1_record_proto_init() {
 	if File_skiff_v1_record_proto != nil {
 		return
 	}
-	file_skiff_v1_objects_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
