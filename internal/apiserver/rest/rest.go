@@ -31,12 +31,7 @@ type door struct {
 
 // New returns the handler of the Kubernetes REST API. It must be served over TLS.
 func New(server *apiserver.Server, process *daemon.Process) http.Handler {
-	return &door{server: server, metrics: promhttp.Handler(), open: map[string]http.HandlerFunc{
-		"healthz": daemon.ServeHealth,
-		"livez":   daemon.ServeHealth,
-		"readyz":  process.ServeReady,
-		"version": serveVersion,
-	}}
+	return &door{server: server, metrics: promhttp.Handler(), open: openPaths(process)}
 }
 
 func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
