@@ -22,6 +22,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/nodelet/inputs"
 	"github.com/skiff-k8s/skiff/internal/version"
 )
 
@@ -87,7 +88,7 @@ func (t Target) check(ctx context.Context, probe *corev1.Probe) error {
 	defer cancel()
 	switch {
 	case probe.Exec != nil:
-		return t.Exec(ctx, probe.Exec.Command)
+		return t.Exec(ctx, t.literalEnv().ExpandAll(probe.Exec.Command))
 	case probe.HTTPGet != nil:
 		code, err := t.get(ctx, probe.HTTPGet, "kube-probe")
 		if err == nil && (code < http.StatusOK || code >= http.StatusBadRequest) {
@@ -100,6 +101,17 @@ func (t Target) check(ctx context.Context, probe *corev1.Probe) error {
 		return t.askHealth(ctx, probe.GRPC)
 	}
 	return errors.New("the probe names no check")
+}
+
+// literalEnv holds what $(NAME) may stand for in a probe's command: the values that the spec spells out.
+func (t Target) literalEnv() inputs.Env {
+	env := inputs.Env{}
+	for _, variable := range t.Container.Env {
+		if variable.ValueFrom == nil {
+			env[variable.Name] = variable.Value
+		}
+	}
+	return env
 }
 
 // Hook runs a lifecycle hook. An HTTP hook has succeeded once it has any answer.

@@ -1,9 +1,11 @@
 package probe
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -62,5 +64,18 @@ func TestThresholdsCountResultsInARow(t *testing.T) {
 		if got := s.settles(result == '+', &corev1.Probe{SuccessThreshold: 2, FailureThreshold: 3}); got != (settled[i] == 'y') {
 			t.Errorf("after %s: settled is %v", results[:i+1], got)
 		}
+	}
+}
+
+func TestProbeCommandUsesTheSpecsVariables(t *testing.T) {
+	var got []string
+	target := Target{
+		Container: &corev1.Container{Env: []corev1.EnvVar{{Name: "PORT", Value: "6379"}, {Name: "KEY", ValueFrom: &corev1.EnvVarSource{}}}},
+		Exec:      func(_ context.Context, command []string) error { got = command; return nil },
+	}
+	action := &corev1.ExecAction{Command: []string{"ping", "--port=$(PORT)", "$$(PORT)", "$(KEY)", "$(date)"}}
+	err := target.check(t.Context(), &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: action}})
+	if want := []string{"ping", "--port=6379", "$(PORT)", "$(KEY)", "$(date)"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("ran %q (%v), want %q", got, err, want)
 	}
 }
