@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/scheduler/placement"
 )
@@ -185,11 +186,11 @@ func (t *tenure) askForVolumes(e *entry, choice placement.Choice) {
 	t.queue.park(e, choice.Wait)
 	t.setStatus(e, "", "")
 	for _, claim := range choice.Unbound {
-		if claim.Annotations[placement.AnnotationSelectedNode] == choice.Node {
+		if claim.Annotations[storagefacts.AnnotationSelectedNode] == choice.Node {
 			continue
 		}
 		claim = claim.DeepCopy()
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, placement.AnnotationSelectedNode, choice.Node)
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, storagefacts.AnnotationSelectedNode, choice.Node)
 		t.write(e, client.Update(api.PersistentVolumeClaims, claim), func(result client.Result) {
 			if result.Err != nil {
 				t.backOff(e, "select a node for claim "+claim.Name, result.Err, func() { t.retry(e) })

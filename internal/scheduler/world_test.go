@@ -17,6 +17,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/api/podfacts"
+	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/scheduler/placement"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
@@ -149,7 +150,7 @@ func (w *world) land() {
 	pod := w.pods[f.Key.Name]
 	switch {
 	case f.Resource != api.Pods.Name:
-		w.selected[f.Key.Name] = f.Object.GetAnnotations()[placement.AnnotationSelectedNode]
+		w.selected[f.Key.Name] = f.Object.GetAnnotations()[storagefacts.AnnotationSelectedNode]
 		f.done(client.Result{})
 		return
 	case pod == nil:

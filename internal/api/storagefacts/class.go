@@ -12,6 +12,9 @@ import (
 // AnnotationDefaultClass is "true" on a StorageClass that is offered to claims that name none.
 const AnnotationDefaultClass = "storageclass.kubernetes.io/is-default-class"
 
+// AnnotationSelectedNode is put on a claim by the scheduler, to ask for a volume that this node can reach.
+const AnnotationSelectedNode = "volume.kubernetes.io/selected-node"
+
 // IsDefault reports whether a class is marked as the default.
 func IsDefault(class *storagev1.StorageClass) bool {
 	return class.Annotations[AnnotationDefaultClass] == "true"

@@ -49,7 +49,7 @@ func (b *binder) findVolume(pass *controller.Pass, c *claim) {
 		return
 	}
 
-	class, nodeName := b.classes.Get(api.Key{Name: className(c)}), c.Annotations[selectedNode]
+	class, nodeName := b.classes.Get(api.Key{Name: className(c)}), c.Annotations[storagefacts.AnnotationSelectedNode]
 	node := b.nodes.Get(api.Key{Name: nodeName})
 	switch {
 	case nodeName == "" && waitsForConsumer(class):
@@ -112,7 +112,7 @@ func (b *binder) provide(pass *controller.Pass, c *claim, class *storagev1.Stora
 
 // rejectNode asks the scheduler to choose again, if it has chosen.
 func (b *binder) rejectNode(pass *controller.Pass, c *claim) {
-	if c.Annotations[selectedNode] == "" {
+	if c.Annotations[storagefacts.AnnotationSelectedNode] == "" {
 		return
 	}
 	if next := b.rejectedAt[pass.Key].Add(rejectionPause); pass.Now.Before(next) {
@@ -121,7 +121,7 @@ func (b *binder) rejectNode(pass *controller.Pass, c *claim) {
 	}
 	b.rejectedAt[pass.Key] = pass.Now
 	c = c.DeepCopy()
-	delete(c.Annotations, selectedNode)
+	delete(c.Annotations, storagefacts.AnnotationSelectedNode)
 	pass.Write(client.Update(api.PersistentVolumeClaims, c))
 }
 

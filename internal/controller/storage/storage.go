@@ -36,7 +36,6 @@ const actor = "persistentvolume-controller"
 
 // The annotations and finalizers that Kubernetes' storage components agree on.
 const (
-	selectedNode      = "volume.kubernetes.io/selected-node"
 	wantedProvisioner = "volume.kubernetes.io/storage-provisioner"
 	bindCompleted     = "pv.kubernetes.io/bind-completed"
 	boundByController = "pv.kubernetes.io/bound-by-controller"

@@ -16,12 +16,8 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api/storagefacts"
 )
 
-const (
-	// AnnotationSelectedNode is put on a claim to ask for a volume that this node can reach.
-	AnnotationSelectedNode = "volume.kubernetes.io/selected-node"
-	// noProvisioner marks a class whose volumes are all made by hand.
-	noProvisioner = "kubernetes.io/no-provisioner"
-)
+// noProvisioner marks a class whose volumes are all made by hand.
+const noProvisioner = "kubernetes.io/no-provisioner"
 
 // storage is the part of a Model that is about volumes.
 type storage struct {
@@ -183,7 +179,7 @@ func (m *Model) volumeNeedsOf(pod *Pod) (needs volumeNeeds, obstacle string) {
 		case phase == corev1.ClaimBound:
 			needs.bound = append(needs.bound, bound)
 		case class == nil || ptr.Deref(class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer,
-			claim.Spec.VolumeName != "" && claim.Annotations[AnnotationSelectedNode] == "":
+			claim.Spec.VolumeName != "" && claim.Annotations[storagefacts.AnnotationSelectedNode] == "":
 			return needs, "pod has unbound immediate PersistentVolumeClaims"
 		default:
 			needs.delayed = append(needs.delayed, m.delay(claim, class))
@@ -230,7 +226,7 @@ func (m *Model) delay(claim *corev1.PersistentVolumeClaim, class *storagev1.Stor
 		return cmp.Or(x.Spec.Capacity.Storage().Cmp(*y.Spec.Capacity.Storage()), cmp.Compare(x.Name, y.Name))
 	})
 	// An earlier choice stands for as long as it can still lead to a volume.
-	if node := m.nodes[claim.Annotations[AnnotationSelectedNode]]; node != nil && node.traits != nil {
+	if node := m.nodes[claim.Annotations[storagefacts.AnnotationSelectedNode]]; node != nil && node.traits != nil {
 		if _, found := d.volumeOn(node, nil); found {
 			d.selected = node
 		}
