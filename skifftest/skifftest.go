@@ -160,13 +160,6 @@ func (c *Cluster) environment() []string {
 		"KUBECACHEDIR="+filepath.Join(string(c.cluster.Home), "cache"), "KUBECTL_KUBERC=false")
 }
 
-// Command prepares a skiff command on this cluster, such as Command("kubectl", "get", "pods").
-func (c *Cluster) Command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(c.t.Context(), c.skiff(), args...)
-	cmd.Env = c.environment()
-	return cmd
-}
-
 func (c *Cluster) must(err error) {
 	c.t.Helper()
 	if err != nil {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -11,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,8 +19,8 @@ import (
 func TestOperatorSurvivesAnAPIServerKill(t *testing.T) {
 	ctrl.SetLogger(logr.Discard())
 	cluster := skifftest.Start(t, skifftest.Options{})
-	if out, err := cluster.Command("kubectl", "apply", "-f", "crd.yaml").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
+	if _, err := cluster.Kubectl("", "apply", "-f", "crd.yaml"); err != nil {
+		t.Fatal(err)
 	}
 	scheme, err := newScheme()
 	if err != nil {
@@ -43,10 +41,10 @@ func TestOperatorSurvivesAnAPIServerKill(t *testing.T) {
 
 	site := &Website{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "shop"}}
 	site.Spec.Image = "shop:1"
-	eventually(t, func() error { return api.Create(ctx, site) })
+	skifftest.Eventually(t, time.Minute, "the Website", func() error { return api.Create(ctx, site) })
 	scaleTo := func(replicas int32) {
 		t.Helper()
-		eventually(t, func() error {
+		skifftest.Eventually(t, time.Minute, "the replicas", func() error {
 			err := api.Patch(ctx, site, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)))
 			if err == nil && site.Status.Ready != replicas {
 				return fmt.Errorf("%d of %d replicas are ready", site.Status.Ready, replicas)
@@ -59,22 +57,11 @@ func TestOperatorSurvivesAnAPIServerKill(t *testing.T) {
 	cluster.Kill("apiserver/leader")
 	scaleTo(5)
 
-	eventually(t, func() error { return client.IgnoreNotFound(api.Delete(ctx, site)) })
-	eventually(t, func() error {
+	skifftest.Eventually(t, time.Minute, "the Website's deletion", func() error { return client.IgnoreNotFound(api.Delete(ctx, site)) })
+	skifftest.Eventually(t, time.Minute, "its Deployment to go", func() error {
 		if err := api.Get(ctx, client.ObjectKeyFromObject(site), &appsv1.Deployment{}); !apierrors.IsNotFound(err) {
 			return fmt.Errorf("the Deployment has not been collected: %w", err)
 		}
 		return nil
 	})
-}
-
-func eventually(t *testing.T, check func() error) {
-	t.Helper()
-	var last error
-	if wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		last = check()
-		return last == nil, nil
-	}) != nil {
-		t.Fatal(last)
-	}
 }

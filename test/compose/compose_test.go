@@ -25,6 +25,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/launcher"
+	"github.com/skiff-k8s/skiff/skifftest"
 )
 
 // project keeps the test apart from a cluster that the user runs from the same file.
@@ -69,12 +70,7 @@ func skiff(args ...string) (string, error) {
 func (c cluster) eventually(what string, check func() error) {
 	c.Helper()
 	began := time.Now()
-	for err := check(); err != nil; err = check() {
-		if time.Since(began) > 90*time.Second {
-			c.Fatalf("gave up waiting for %s: %v", what, err)
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
+	skifftest.Eventually(c.T, 90*time.Second, what, check)
 	c.Logf("%s: %.1f s", what, time.Since(began).Seconds())
 }
 

@@ -26,7 +26,7 @@ import (
 // bare CRI calls that start a pod, on the same containerd.
 func BenchmarkPodStart(b *testing.B) {
 	cluster := skifftest.Start(b, skifftest.Options{Runtime: "containerd", Nodes: 1})
-	_, err := outputOf(cluster.Command("load", "image", filepath.Join(os.Getenv("SKIFF_TEST_IMAGES"), "nginx.tar")))
+	_, err := skifftest.Output(cluster.Command("load", "image", filepath.Join(os.Getenv("SKIFF_TEST_IMAGES"), "nginx.tar")))
 	must(b, err)
 	conn, err := grpc.NewClient("unix:"+filepath.Join(cluster.DataDir("node-1"), "run/containerd.sock"), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	must(b, err)

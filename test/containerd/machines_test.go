@@ -104,7 +104,7 @@ spec:
 // so only those with the cluster's mark count.
 func traces(t *testing.T, mark string) string {
 	t.Helper()
-	out, err := outputOf(exec.Command("sh", "-c", `
+	out, err := skifftest.Output(exec.Command("sh", "-c", `
 		grep -ls "$0" /proc/[0-9]*/cgroup; find /sys/fs/cgroup -type d -name "$0*" -prune
 		ps -eo pid,args | grep -E '[s]kiff (box|network)|[s]lirp4netns'
 		cat /proc/self/mounts /proc/sys/net/ipv4/ip_forward; ip -o link; ip route; nft list ruleset`, mark))
@@ -145,7 +145,7 @@ func TestLoadImage(t *testing.T) {
 	must(t, exec.Command("sh", "-c", `gzip -1 <"$SKIFF_TEST_IMAGES/nginx.tar" >"$0"`, zipped).Run())
 	must(t, same(e.skiff("load", "image", zipped), "Loaded "+zipped+" on 3 nodes."))
 	must(t, os.Truncate(zipped, 1<<20))
-	if out, err := outputOf(e.Command("load", "image", zipped)); err == nil || !strings.Contains(err.Error(), "unexpected EOF") {
+	if out, err := skifftest.Output(e.Command("load", "image", zipped)); err == nil || !strings.Contains(err.Error(), "unexpected EOF") {
 		t.Errorf("for half an archive, got %q, %v", out, err)
 	}
 }

@@ -8,7 +8,6 @@
 package containerd
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"log"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -109,20 +107,9 @@ func (e *env) loadImages() {
 	e.skiff("load", "image", filepath.Join(images, "busybox.tar"), filepath.Join(images, "nginx.tar"))
 }
 
-// outputOf runs a command and returns its standard output. The error holds its standard error.
-func outputOf(cmd *exec.Cmd) (string, error) {
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w: %s%s", strings.Join(cmd.Args[1:], " "), err, out, bytes.TrimSpace(stderr.Bytes()))
-	}
-	return strings.TrimSpace(string(out)), err
-}
-
 func (e *env) skiff(args ...string) string {
 	e.t.Helper()
-	out, err := outputOf(e.Command(args...))
+	out, err := skifftest.Output(e.Command(args...))
 	must(e.t, err)
 	return out
 }
@@ -135,9 +122,7 @@ func (e *env) kubectl(args ...string) string {
 
 // tryKubectl is kubectl with input, for commands that may fail.
 func (e *env) tryKubectl(stdin string, args ...string) (string, error) {
-	cmd := e.Command(append([]string{"kubectl", "--namespace", e.ns}, args...)...)
-	cmd.Stdin = strings.NewReader(stdin)
-	return outputOf(cmd)
+	return e.Kubectl(stdin, append([]string{"--namespace", e.ns}, args...)...)
 }
 
 // apply gives kubectl a manifest.
@@ -214,14 +199,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// eventually waits until check returns nil. If it never does, its last error is shown.
 func eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
-	began := time.Now()
-	for err := check(); err != nil; err = check() {
-		if time.Since(began) > patience {
-			t.Fatalf("gave up waiting for %s: %v", what, err)
-		}
-		time.Sleep(min(20*time.Millisecond+time.Since(began)/10, 500*time.Millisecond))
-	}
+	skifftest.Eventually(t, patience, what, check)
 }

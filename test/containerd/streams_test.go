@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/skiff-k8s/skiff/skifftest"
 )
 
 func TestKubectlStreams(t *testing.T) {
@@ -62,7 +64,7 @@ spec:
 		keyboard, err := attach.StdinPipe()
 		must(e.t, err)
 		_, _ = keyboard.Write([]byte("this\n"))
-		out, err := outputOf(attach)
+		out, err := skifftest.Output(attach)
 		must(e.t, errors.Join(err, same(out, "heard this")))
 		must(e.t, same(e.kubectl("logs", "-f", "echo"), "listening\nheard this"))
 	})
@@ -74,7 +76,7 @@ spec:
 		keyboard, err := terminal.StdinPipe()
 		must(e.t, err)
 		_, _ = keyboard.Write([]byte("echo $((6*7)) on $(tty); exit\n"))
-		if out, err := outputOf(terminal); err != nil || !strings.Contains(out, "42 on /dev/pts/") {
+		if out, err := skifftest.Output(terminal); err != nil || !strings.Contains(out, "42 on /dev/pts/") {
 			e.t.Errorf("got %q, %v", out, err)
 		}
 	})

@@ -64,7 +64,7 @@ func (u *terminal) command(line string) *exec.Cmd {
 // skiff runs a command that must succeed, and print each of want.
 func (u *terminal) skiff(line string, want ...string) string {
 	u.t.Helper()
-	out, err := outputOf(u.command(line))
+	out, err := skifftest.Output(u.command(line))
 	must(u.t, err)
 	u.contains(line, out, want)
 	return out
@@ -73,7 +73,7 @@ func (u *terminal) skiff(line string, want ...string) string {
 // refuses runs a command that must fail, and say each of want.
 func (u *terminal) refuses(line string, want ...string) {
 	u.t.Helper()
-	out, err := outputOf(u.command(line))
+	out, err := skifftest.Output(u.command(line))
 	if err == nil {
 		u.t.Fatalf("%s succeeded: %s", line, out)
 	}
@@ -243,7 +243,7 @@ func TestNodesAreAddedAndRemoved(t *testing.T) {
 	e := start(t, skifftest.Options{Members: 1, Replicas: 1, Nodes: 1, Config: "defaults: {labels: {disk: ssd}}"})
 	node := func(line, want string) {
 		t.Helper()
-		out, err := outputOf(e.Command(strings.Fields("node " + line)...))
+		out, err := skifftest.Output(e.Command(strings.Fields("node " + line)...))
 		if got := fmt.Sprint(out, err); !strings.Contains(got, want) {
 			t.Fatalf("node %s: got %q, want %q", line, got, want)
 		}

@@ -23,6 +23,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/pki"
+	"github.com/skiff-k8s/skiff/skifftest"
 )
 
 func TestClientGoCarriesOnWhileAPIServersAreKilled(t *testing.T) {
@@ -105,7 +106,7 @@ func TestClientGoCarriesOnWhileAPIServersAreKilled(t *testing.T) {
 
 func TestGRPCExampleHealthAndReflection(t *testing.T) {
 	e := shared(t)
-	out, err := outputOf(exec.CommandContext(e.ctx, "go", "run", "-trimpath", "../../examples/grpc", e.Process("apiserver-2").GRPC, e.CredentialsDir(pki.Admin)))
+	out, err := skifftest.Output(exec.CommandContext(e.ctx, "go", "run", "-trimpath", "../../examples/grpc", e.Process("apiserver-2").GRPC, e.CredentialsDir(pki.Admin)))
 	must(t, err)
 	if !regexp.MustCompile(`^(\d+ TYPE_ADDED hello-\w{5} by admin\n?){3}$`).MatchString(out) {
 		t.Errorf("the example printed:\n%s", out)

@@ -23,7 +23,7 @@ func TestDashboardWatchesOnlyWhileAPageIsOpen(t *testing.T) {
 		})
 	}
 	watches(0)
-	url, err := outputOf(e.Command("dashboard", "--print-url"))
+	url, err := skifftest.Output(e.Command("dashboard", "--print-url"))
 	must(t, err)
 	address, token, _ := strings.Cut(url, "#token=")
 	request, err := http.NewRequestWithContext(e.ctx, http.MethodGet, address+"api/stream", nil)

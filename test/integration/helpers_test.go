@@ -1,10 +1,8 @@
 package integration
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -79,9 +77,7 @@ func (e *env) kubectl(args ...string) string {
 
 // tryKubectl is kubectl with input, for commands that may fail. The error holds kubectl's message.
 func (e *env) tryKubectl(stdin string, args ...string) (string, error) {
-	cmd := e.Command(append([]string{"kubectl", "--namespace", e.ns}, args...)...)
-	cmd.Stdin = strings.NewReader(stdin)
-	return outputOf(cmd)
+	return e.Kubectl(stdin, append([]string{"--namespace", e.ns}, args...)...)
 }
 
 // apply gives kubectl a manifest.
@@ -91,17 +87,6 @@ func (e *env) apply(manifest string) {
 	must(e.t, err)
 }
 
-// outputOf runs a command and returns its standard output. The error holds its standard error.
-func outputOf(cmd *exec.Cmd) (string, error) {
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w: %s", strings.Join(cmd.Args[1:], " "), err, strings.TrimSpace(stderr.String()))
-	}
-	return strings.TrimSpace(string(out)), err
-}
-
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -109,18 +94,9 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// eventually waits until check returns nil. If it never does, its last error is shown.
 func eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
-	for began := time.Now(); ; time.Sleep(min(10*time.Millisecond+time.Since(began)/10, 250*time.Millisecond)) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Since(began) > patience {
-			t.Fatalf("gave up waiting for %s: %v", what, err)
-		}
-	}
+	skifftest.Eventually(t, patience, what, check)
 }
 
 // throughout fails if check returns an error at any time in the period.

@@ -29,7 +29,7 @@ func TestIsolatedLeadersAreReplacedAndRejoin(t *testing.T) {
 			}
 			return nil
 		})
-		if out, err := outputOf(e.Command("heal", role+"/leader")); err != nil || !strings.Contains(out, victim) {
+		if out, err := skifftest.Output(e.Command("heal", role+"/leader")); err != nil || !strings.Contains(out, victim) {
 			t.Fatalf("heal said %q, %v", out, err)
 		}
 	}
@@ -37,7 +37,7 @@ func TestIsolatedLeadersAreReplacedAndRejoin(t *testing.T) {
 	e.Delay(20*time.Millisecond, "controller-manager/all")
 	e.putWeb(4, "web:1", 0)
 	e.awaitWebRolledOut()
-	if _, err := outputOf(e.Command("restart", "controller-manager-1")); err != nil || slices.Contains(e.Status().Faulty(), "controller-manager-1") {
+	if _, err := skifftest.Output(e.Command("restart", "controller-manager-1")); err != nil || slices.Contains(e.Status().Faulty(), "controller-manager-1") {
 		t.Errorf("a restart gave %v, and left %v faulty", err, e.Status().Faulty())
 	}
 	e.Up()
@@ -50,7 +50,7 @@ func TestIsolatedLeadersAreReplacedAndRejoin(t *testing.T) {
 		"scheduler-1 --raft": "no Raft links", "scheduler-1 --from nodelet-1": "have no link",
 		"apiserver-1 --delay 1s": "no such link", "nodelet-1 --delay 0s": "above zero",
 	} {
-		if _, err := outputOf(e.Command(strings.Fields("isolate " + args)...)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := skifftest.Output(e.Command(strings.Fields("isolate " + args)...)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("isolate %s gave %v, want %q", args, err, want)
 		}
 	}
@@ -78,7 +78,7 @@ func TestFaultCommandsAreHandedToCompose(t *testing.T) {
 	} {
 		cmd := e.Command(strings.Fields(args + " --compose")...)
 		cmd.Env = append(cmd.Env, "PATH="+dir)
-		if got, err := outputOf(cmd); err != nil || got != want {
+		if got, err := skifftest.Output(cmd); err != nil || got != want {
 			t.Errorf("%s ran %q, %v", args, got, err)
 		}
 	}

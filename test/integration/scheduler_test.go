@@ -36,7 +36,7 @@ func (e *env) awaitPodsByNode(labels, want string) {
 
 func (e *env) explainPlacement(args ...string) string {
 	e.t.Helper()
-	out, err := outputOf(e.Command(append([]string{"explain-placement", "-n", e.ns}, args...)...))
+	out, err := skifftest.Output(e.Command(append([]string{"explain-placement", "-n", e.ns}, args...)...))
 	must(e.t, err)
 	return strings.Join(strings.Fields(out), " ")
 }
@@ -162,7 +162,7 @@ func TestExplainPlacement(t *testing.T) {
 		t.Errorf("got %+v", x)
 	}
 	for argument, want := range map[string]string{"pod/nobody": `pods "nobody" not found`, "deployment/web": "name one pod"} {
-		_, err := outputOf(e.Command("explain-placement", argument))
+		_, err := skifftest.Output(e.Command("explain-placement", argument))
 		wantMention(t, fmt.Sprint(err), want)
 	}
 }

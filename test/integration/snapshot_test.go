@@ -20,14 +20,14 @@ import (
 // mustSkiff runs a skiff command that has to succeed.
 func (e *env) mustSkiff(args ...string) {
 	e.t.Helper()
-	_, err := outputOf(e.Command(args...))
+	_, err := skifftest.Output(e.Command(args...))
 	must(e.t, err)
 }
 
 // refusedSkiff runs a skiff command that has to fail, and say why.
 func (e *env) refusedSkiff(why string, args ...string) {
 	e.t.Helper()
-	_, err := outputOf(e.Command(args...))
+	_, err := skifftest.Output(e.Command(args...))
 	wantRefusal(e.t, err, why)
 }
 

@@ -16,7 +16,7 @@ import (
 // why returns an object's chain, and who acted in it, each run of steps once.
 func (e *env) why(object string) (chain provenance.Chain, actors string) {
 	e.t.Helper()
-	out, err := outputOf(e.Command("why", "-n", e.ns, object, "-o", "json"))
+	out, err := skifftest.Output(e.Command("why", "-n", e.ns, object, "-o", "json"))
 	must(e.t, err)
 	must(e.t, json.Unmarshal([]byte(out), &chain))
 	var names []string
@@ -62,7 +62,7 @@ func TestWhyNamesEachStepAcrossTakeovers(t *testing.T) {
 	if got != want || chain.Steps[0].What != "replicas 1 → 2" || !strings.Contains(chain.Steps[1].Note, "took over in term") {
 		t.Errorf("after a takeover: got %s: %+v", got, chain)
 	}
-	text, err := outputOf(e.Command("why", "-n", e.ns, strings.Replace(second, "pod/", "po/", 1)))
+	text, err := skifftest.Output(e.Command("why", "-n", e.ns, strings.Replace(second, "pod/", "po/", 1)))
 	if t.Log("\n" + text); err != nil || !strings.Contains(text, "bound to node-") || strings.Contains(text, "\x1b") {
 		t.Errorf("as text in a pipe: %v", err)
 	}
@@ -77,7 +77,7 @@ func TestWhyNamesEachStepAcrossTakeovers(t *testing.T) {
 		t.Errorf("for a pod that is gone: %+v", chain)
 	}
 	for object, want := range map[string]string{"pod/never": "not found", "gadget/x": `no kind "gadget"`, "pod": "KIND/NAME"} {
-		if _, err := outputOf(e.Command("why", object)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := skifftest.Output(e.Command("why", object)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("why %s: got %v, want %q", object, err, want)
 		}
 	}
