@@ -24,12 +24,7 @@ import (
 )
 
 func (a *app) chaosCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "chaos", Short: "Run a workload through faults, and check every promise",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(a.chaosRunCommand(), a.chaosListCommand(), a.chaosShowCommand())
-	return cmd
+	return family("chaos", "Run a workload through faults, and check every promise", a.chaosRunCommand(), a.chaosListCommand(), a.chaosShowCommand())
 }
 
 func completeScenario(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/launcher"
 	"github.com/skiff-k8s/skiff/internal/version"
 )
@@ -133,14 +136,22 @@ func (a *app) root() *cobra.Command {
 		a.memberCommand(),
 		a.snapshotCommand(),
 	)
-	root.AddCommand(a.boxCommand(), a.containedCommand(), a.networkCommand())
 	group("Spread it over hosts",
 		a.tokenCommand(),
 		a.joinCommand(),
 		a.runCommand(),
 	)
-	root.AddCommand(a.gatewayCommand(), a.provisionCommand(), a.probeCommand(), a.resolveCommand())
+	root.AddCommand(a.gatewayCommand(), a.versionCommand())
+	// These are hidden: only skiff itself and docker-compose.yaml run them.
+	root.AddCommand(a.boxCommand(), a.containedCommand(), a.networkCommand(), a.provisionCommand(), a.probeCommand(), a.resolveCommand())
 	return root
+}
+
+// family is a command that only holds others.
+func family(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
 }
 
 // cluster returns the cluster that --name names, which need not exist.
@@ -162,6 +173,22 @@ func (a *app) onCluster(run func(ctx context.Context, cluster *launcher.Cluster,
 		defer cluster.Close()
 		return run(cmd.Context(), cluster, args)
 	}
+}
+
+// linkPatience is how long a command looks for an apiserver with a quorum.
+const linkPatience = 5 * time.Second
+
+// connect returns the administrator's client, once it has a link.
+func (a *app) connect(ctx context.Context, cluster *launcher.Cluster) (*client.Client, *client.Link, error) {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // The client logs each move, as suits a daemon.
+	c, err := cluster.Dial(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, linkPatience, fmt.Errorf("no apiserver with a quorum answers: see `%s`", a.suggest("status")))
+	defer cancel()
+	link, err := c.Link(ctx)
+	return c, link, err
 }
 
 // suggest words a command on this cluster as the user would type it.

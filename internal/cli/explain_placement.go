@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/launcher"
 	"github.com/skiff-k8s/skiff/internal/scheduler"
 )
@@ -43,7 +40,7 @@ func (a *app) explainPlacementCommand() *cobra.Command {
 	cmd.RunE = a.onCluster(func(ctx context.Context, cluster *launcher.Cluster, _ []string) error {
 		ctx, hangUp := context.WithCancel(ctx)
 		defer hangUp()
-		apiservers, err := a.dial(ctx, cluster)
+		apiservers, _, err := a.connect(ctx, cluster)
 		if err != nil {
 			return err
 		}
@@ -58,21 +55,6 @@ func (a *app) explainPlacementCommand() *cobra.Command {
 		return err
 	})
 	return cmd
-}
-
-// dial returns the administrator's gRPC client, once an apiserver has answered it.
-func (a *app) dial(ctx context.Context, cluster *launcher.Cluster) (*client.Client, error) {
-	slog.SetLogLoggerLevel(slog.LevelError) // the client logs its connections, as suits a daemon
-	apiservers, err := cluster.Dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	patient, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	if _, err := apiservers.Link(patient); err != nil {
-		return nil, fmt.Errorf("no apiserver with a quorum answers. `%s` shows why", a.suggest("status"))
-	}
-	return apiservers, nil
 }
 
 func describePlacement(x scheduler.Explanation, colours palette) string {

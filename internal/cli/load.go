@@ -17,8 +17,7 @@ import (
 )
 
 func (a *app) loadCommand() *cobra.Command {
-	load := &cobra.Command{Use: "load", Short: "Put an image on every real node"}
-	load.AddCommand(&cobra.Command{
+	return family("load", "Put an image on every real node", &cobra.Command{
 		Use:   "image ARCHIVE|NAME...",
 		Short: "Put an image archive, or an image of the local Docker, on every real node",
 		Long: `An ARCHIVE is a tar file as ` + "`docker save`" + ` writes it, or an OCI one, and may be gzipped.
@@ -41,7 +40,6 @@ A pod whose image has the tag latest, or none, pulls it even so, unless its imag
 			return nil
 		}),
 	})
-	return load
 }
 
 func loadImage(ctx context.Context, cluster *launcher.Cluster, nodes []string, image string) error {

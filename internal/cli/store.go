@@ -10,13 +10,6 @@ import (
 	"github.com/skiff-k8s/skiff/internal/launcher"
 )
 
-// family is a command that only holds others.
-func family(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(commands...)
-	return cmd
-}
-
 func (a *app) memberCommand() *cobra.Command {
 	return family("member", "Add, remove or replace an apiserver, with its member of the store",
 		&cobra.Command{

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,9 +27,6 @@ import (
 	"github.com/skiff-k8s/skiff/internal/provenance"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
-
-// linkPatience is how long a command looks for an apiserver with a quorum.
-const linkPatience = 5 * time.Second
 
 var stepHeader = []string{"TIME", "AFTER", "WRITER", "TERM", "OBJECT", "CHANGE"}
 
@@ -108,19 +104,6 @@ time since the change that prompted it. With -o json, each line is one object.`,
 		})
 	})
 	return cmd
-}
-
-// connect returns the administrator's client, once it has a link.
-func (a *app) connect(ctx context.Context, cluster *launcher.Cluster) (*client.Client, *client.Link, error) {
-	slog.SetDefault(slog.New(slog.DiscardHandler)) // The client logs each move, as suits a daemon.
-	c, err := cluster.Dial(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, linkPatience, fmt.Errorf("no apiserver with a quorum answers: see `%s`", a.suggest("status")))
-	defer cancel()
-	link, err := c.Link(ctx)
-	return c, link, err
 }
 
 // findSubject reads KIND/NAME as kubectl would, by the discovery of link's apiserver.
