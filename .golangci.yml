@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, compose, containerd, hosts, soak]
+  build-tags: [browser, compose, containerd, hosts, install, soak]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, revive, unconvert]

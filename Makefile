@@ -2,10 +2,18 @@ export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags '-s -w'
 
-.PHONY: soak bench build up down test test-walkthroughs test-browser test-containerd test-compose test-hosts lint generate clean
+.PHONY: soak bench build dist typecheck up down test test-walkthroughs test-browser test-containerd test-compose test-hosts test-install lint generate clean
 
 build: ## Put all five programs in bin/
 	$(BUILD) -o bin/ ./cmd/...
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+dist: ## Put a release archive for each platform, and their checksums, in dist/
+	BUILD="$(BUILD)" tools/dist.sh $(PLATFORMS)
+
+typecheck: ## Check, without building them, that the programs compile for each platform
+	go run -trimpath ./tools/typecheck '$(PLATFORMS)' ./cmd/... ./skifftest
 
 up: build ## Start the default cluster
 	bin/skiff up
@@ -37,6 +45,9 @@ test-compose: ## Break the cluster of docker-compose.yaml; needs Docker
 test-hosts: build ## Spread a cluster over network namespaces, and cut it apart; needs root, ip and nft
 	SKIFF_BIN=$(CURDIR)/bin go test -trimpath -tags hosts -count 1 -v ./test/hosts
 
+test-install: ## Install from an archive and from a fresh clone, and run the README's first experiment on each
+	GOFLAGS="$$(go env GOFLAGS) -trimpath" go test -tags install -count 1 -timeout 30m -v ./test/install
+
 SCENARIOS ?= boot heal writes burst spread kill freeze store-kill
 
 bench: build ## Measure skiff; with PEER_BIN set, beside upstream Kubernetes
@@ -48,7 +59,7 @@ comma := ,
 LINT = $(shell go tool -modfile=tools/lint.mod -n golangci-lint)
 
 lint:
-	go vet -tags browser,compose,containerd,hosts,soak ./...
+	go vet -tags browser,compose,containerd,hosts,install,soak ./...
 	$(LINT) run ./...
 	cd examples/operator && go vet ./... && $(LINT) run ./...
 
@@ -57,4 +68,4 @@ generate: ## Rewrite the generated code
 	go generate ./...
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
@@ -41,6 +42,9 @@ func run(ctx context.Context, process *daemon.Process, o *options) error {
 	if o.nodes == "" {
 		return errors.New("--nodes is required")
 	}
+	if o.runtime == "containerd" && runtime.GOOS != "linux" {
+		return errors.New("--runtime containerd needs Linux")
+	}
 	nodes, err := config.ParseNodes(o.nodes)
 	if err != nil {
 		return fmt.Errorf("--nodes: %w", err)
@@ -66,7 +70,7 @@ func run(ctx context.Context, process *daemon.Process, o *options) error {
 		if err != nil {
 			return err
 		}
-		runtime, err := cri.Start(ctx, cri.Config{
+		containerd, err := cri.Start(ctx, cri.Config{
 			Socket: o.socket, DataDir: o.dataDir, Node: nodes[0], Address: o.address, Capacity: clusterFile.Sized(nodes[0]),
 			Timings: process.Timings, Source: source, Listener: n,
 		})
@@ -74,7 +78,7 @@ func run(ctx context.Context, process *daemon.Process, o *options) error {
 			return err
 		}
 		process.Report(reportNetwork)
-		return n.Run(runtime)
+		return n.Run(containerd)
 	default:
 		return fmt.Errorf("unknown runtime %q: choose fake or containerd", o.runtime)
 	}

@@ -80,8 +80,8 @@ func (h Home) claimBlock() (block int, claim io.Closer, err error) {
 	return 0, nil, fmt.Errorf("find %d free ports from %d to %d: %w", blockSize, firstBlock, pastLastBlock, err)
 }
 
-// checkFree fails if something listens on address. It binds without listening, which
-// does not get in the way of a process that is just then starting to listen there.
+// checkFree fails if something listens on address. It binds without listening, which on
+// Linux does not get in the way of a process that is just then starting to listen there.
 func checkFree(address netip.AddrPort) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
