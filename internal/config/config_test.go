@@ -51,7 +51,9 @@ func TestEntriesOverlayTheDefaults(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	for content, want := range map[string]string{
 		"defaults:\n  cpus: 2":                 `line 2: unknown field "cpus"`,
-		"nodes: 3":                             "expected a list",
+		"nodes: 3":                             "expected a list, found `3`",
+		"nodes: [{name: [node-1, node-2]}]":    "expected a single value, found a list",
+		"defaults: {cpu: {max: 2}}":            "expected a single value, found keys and values",
 		"defaults: [a]":                        "expected keys and values",
 		"defaults: {memory: 16GB}":             `memory: "16GB" is not an amount`,
 		"defaults: {cpu: -1}":                  "not an amount",

@@ -60,7 +60,21 @@ func (i *imageEntry) UnmarshalYAML(decode func(any) error) error {
 	return decode((*fields)(i))
 }
 
-// plainError words the decoder's complaints without the names of Go types.
+// rewordings apply in order.
+var rewordings = []struct{ pattern, plain string }{
+	{`field (\S+) not found in type [\w.]+`, `unknown field "$1"`},
+	{`cannot unmarshal ([^;]*) into \[\][\w.]+`, `expected a list, found $1`},
+	{`cannot unmarshal ([^;]*) into (config|chaos|map)[\w.\[\]]+`, `expected keys and values, found $1`},
+	{`cannot unmarshal ([^;]*) into time.Duration`, `expected a duration such as 2s or 500ms, found $1`},
+	{`cannot unmarshal ([^;]*) into string`, `expected a single value, found $1`},
+	{`cannot unmarshal ([^;]*) into int`, `expected a whole number, found $1`},
+	{`cannot unmarshal ([^;]*) into bool`, `expected true or false, found $1`},
+	{`found !!seq`, `found a list`},
+	{`found !!map`, `found keys and values`},
+	{`found !!\w+ `, `found `},
+}
+
+// plainError words the decoder's complaints without the names of Go types or YAML tags.
 func plainError(err error) error {
 	var mismatch *yaml.TypeError
 	switch {
@@ -73,10 +87,9 @@ func plainError(err error) error {
 		return err
 	}
 	text := strings.Join(mismatch.Errors, "; ")
-	text = regexp.MustCompile(`field (\S+) not found in type [\w.]+`).ReplaceAllString(text, `unknown field "$1"`)
-	text = regexp.MustCompile(`cannot unmarshal ([^;]*) into \[\][\w.]+`).ReplaceAllString(text, `expected a list, found $1`)
-	text = regexp.MustCompile(`cannot unmarshal ([^;]*) into (config|chaos|map)[\w.\[\]]+`).ReplaceAllString(text, `expected keys and values, found $1`)
-	text = regexp.MustCompile(`cannot unmarshal ([^;]*) into time.Duration`).ReplaceAllString(text, `expected a duration such as 2s or 500ms, found $1`)
+	for _, r := range rewordings {
+		text = regexp.MustCompile(r.pattern).ReplaceAllString(text, r.plain)
+	}
 	return errors.New(text)
 }
 
