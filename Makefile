@@ -48,13 +48,43 @@ test-hosts: build ## Spread a cluster over network namespaces, and cut it apart;
 test-install: ## Install from an archive and from a fresh clone, and run the README's first experiment on each
 	GOFLAGS="$$(go env GOFLAGS) -trimpath" go test -tags install -count 1 -timeout 30m -v ./test/install
 
+BENCHES := scenarios wide lease breadth scale nodeloss dashboard report
 SCENARIOS ?= boot heal writes burst spread kill freeze store-kill
-
-bench: build ## Measure skiff; with PEER_BIN set, beside upstream Kubernetes
-	go run -trimpath ./test/bench/yardstick -against $(if $(PEER_BIN),peer$(comma))skiff $(SCENARIOS)
-	SKIFF_BIN=$(CURDIR)/bin go test -trimpath -run '^$$' -bench NodeLoss -benchtime 1x ./test/bench
-
+RESULTS ?= bin/bench.jsonl
+YARDSTICK = go run -trimpath ./test/bench/yardstick -against $(if $(PEER_BIN),peer$(comma))skiff -save $(RESULTS) $(YARDSTICK_FLAGS)
+BENCHMARK = SKIFF_BIN=$(CURDIR)/bin go test -trimpath -run '^$$' -timeout 30m
 comma := ,
+
+.PHONY: $(BENCHES:%=bench-%)
+
+bench: ## Every figure of docs/performance.md that needs no root; with PEER_BIN set, beside upstream Kubernetes
+	rm -f $(RESULTS)
+	$(MAKE) --jobs 1 --keep-going $(BENCHES:%=bench-%)
+
+bench-scenarios: build ## The yardstick's SCENARIOS
+	$(YARDSTICK) $(SCENARIOS)
+
+bench-wide: build ## 10,000 pods on 1,000 nodes
+	$(YARDSTICK) wide
+
+bench-lease: build ## Takeovers, with the peer's lease cut to 2 s
+	$(YARDSTICK) -peer-lease 2s kill freeze
+
+bench-breadth: build ## The rest of the product at two sizes, or some BREADTH groups; needs kubectl and Helm
+	$(YARDSTICK) breadth $(BREADTH)
+
+bench-scale: build ## 100,000 pods on 5,000 nodes
+	$(BENCHMARK) -bench Scale -benchtime 1x ./test/bench
+
+bench-nodeloss: build ## A killed nodelet's pods, until Ready elsewhere
+	$(BENCHMARK) -bench NodeLoss -benchtime 1x ./test/bench
+
+bench-dashboard: build ## What an open dashboard costs, and how it keeps up; needs Chromium or Chrome
+	$(BENCHMARK) -tags browser -bench Dashboard -benchtime 6x ./test/bench
+	$(BENCHMARK) -tags browser -bench Rollout -benchtime 1x ./test/browser
+
+bench-report: ## The yardstick's RESULTS as Markdown; with PEER_BIN set, the chart too
+	$(YARDSTICK) $(if $(PEER_BIN),-chart docs/images/leads.svg) report $(RESULTS)
 
 LINT = $(shell go tool -modfile=tools/lint.mod -n golangci-lint)
 

@@ -2,23 +2,19 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"log"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 )
 
 var (
-	limit = flag.Duration("limit", 3*time.Minute, "breadth: how long a figure may take; the rest of its group is then skipped")
-	sizes = flag.String("sizes", "1,10", "breadth: the sizes to run, as multiples of the usual one")
+	limit     = flag.Duration("limit", 30*time.Second, "breadth: how long a figure may take; the rest of its group is then skipped")
+	fillLimit = flag.Duration("fill-limit", 3*time.Minute, "breadth: the same for a figure that fills the cluster for the rest of its group")
+	sizes     = flag.String("sizes", "1,10", "breadth: the sizes to run, as multiples of the usual one")
 )
 
 // A group is the figures that share a cluster. Its nodes, like all its counts, are given
@@ -40,29 +36,17 @@ var groups = []group{
 	{"api", 1, apiLoad},
 }
 
-// A timing is one figure, on one system, at one size.
-type timing struct {
-	Figure string `json:"figure"`
-	System string `json:"system"`
-	Size   int    `json:"size"`
-	// Count is how many pods, objects or watchers the figure is about.
-	Count   int     `json:"count"`
-	Seconds float64 `json:"seconds"`
-	// Unfinished says that the work was given up after Seconds.
-	Unfinished bool `json:"unfinished,omitempty"`
-}
-
-var errOverLimit = errors.New("a figure took longer than -limit")
+var errOverLimit = errors.New("a figure took longer than its limit")
 
 // A trial is one group, at one size, on one fresh cluster.
 type trial struct {
 	*run
 	size, nodes int
-	record      func(timing)
+	record      func(result)
 }
 
 // breadth runs the named groups, or all. A group that fails does not stop the others.
-func breadth(ctx context.Context, names []string) error {
+func breadth(ctx context.Context, names []string, all *results) error {
 	chosen, err := chooseGroups(names)
 	if err != nil {
 		return err
@@ -75,24 +59,21 @@ func breadth(ctx context.Context, names []string) error {
 		}
 		multiples = append(multiples, size)
 	}
-	systems := strings.Split(*against, ",")
-	var timings []timing
+	slices.Sort(multiples)
 	var failures error
-	for _, g := range chosen {
-		for _, size := range multiples {
-			for _, system := range systems {
+	for _, size := range multiples {
+		for _, g := range chosen {
+			for system := range strings.SplitSeq(*against, ",") {
 				if ctx.Err() != nil {
 					return ctx.Err()
 				}
-				measured, err := g.run(ctx, system, size)
-				timings, failures = append(timings, measured...), errors.Join(failures, err)
+				if err := g.run(ctx, system, size, all); err != nil && !errors.Is(err, errOverLimit) {
+					failures = errors.Join(failures, fmt.Errorf("%s at size %d on %s: %w", g.name, size, system, err))
+				}
 			}
 		}
 	}
-	if *asJSON {
-		return errors.Join(failures, json.NewEncoder(os.Stdout).Encode(timings))
-	}
-	return errors.Join(failures, printTimings(os.Stdout, timings, systems, multiples))
+	return failures
 }
 
 func chooseGroups(names []string) ([]group, error) {
@@ -114,20 +95,14 @@ func chooseGroups(names []string) ([]group, error) {
 	return chosen, nil
 }
 
-func (g group) run(ctx context.Context, system string, size int) (timings []timing, err error) {
-	t := &trial{size: size, nodes: g.nodes * size, record: func(m timing) {
-		m.System, m.Size = system, size
-		log.Printf("%s: %s of %d = %s s", system, m.Figure, m.Count, m)
-		timings = append(timings, m)
-	}}
-	err = withCluster(ctx, system, t.nodes, func(r *run) error {
-		t.run = r
-		return g.measure(t)
+func (g group) run(ctx context.Context, system string, size int, all *results) error {
+	nodes := g.nodes * size
+	return withCluster(ctx, system, nodes, func(r *run) error {
+		return g.measure(&trial{run: r, size: size, nodes: nodes, record: func(m result) {
+			m.System, m.Size = system, size
+			all.add(m)
+		}})
 	})
-	if err == nil || errors.Is(err, errOverLimit) {
-		return timings, nil
-	}
-	return timings, fmt.Errorf("%s at size %d on %s: %w", g.name, size, system, err)
 }
 
 // A step is one figure of a group.
@@ -140,6 +115,8 @@ type step struct {
 	check func() error
 	// rounds, if set, makes the figure the median of that many.
 	rounds int
+	// fills says that the steps after it need what it makes, which earns it -fill-limit.
+	fills bool
 }
 
 // measure takes the steps in order, each on a cluster that has come to rest.
@@ -156,8 +133,12 @@ func (t *trial) take(s step) error {
 	if err := t.settle(); err != nil {
 		return err
 	}
+	allowed := *limit
+	if s.fills {
+		allowed = *fillLimit
+	}
 	ms, err := medianMS(max(s.rounds, 1), timed(func(int) error {
-		ctx, cancel := context.WithTimeoutCause(t.ctx, *limit, errOverLimit)
+		ctx, cancel := context.WithTimeoutCause(t.ctx, allowed, errOverLimit)
 		defer cancel()
 		limited := *t.run
 		limited.ctx = ctx
@@ -167,13 +148,13 @@ func (t *trial) take(s step) error {
 		return nil
 	}))
 	if errors.Is(err, errOverLimit) {
-		t.record(timing{Figure: s.figure, Count: s.count, Seconds: limit.Seconds(), Unfinished: true})
+		t.record(result{Figure: s.figure, Count: s.count, Value: allowed.Seconds(), Unfinished: true})
 	}
 	if err == nil && s.check != nil {
 		err = s.check()
 	}
 	if err == nil {
-		t.record(timing{Figure: s.figure, Count: s.count, Seconds: ms / 1000})
+		t.record(result{Figure: s.figure, Count: s.count, Value: ms / 1000})
 	}
 	return err
 }
@@ -203,66 +184,4 @@ func (t *trial) settle() error {
 		time.Sleep(window)
 	}
 	return nil
-}
-
-func (m timing) String() string {
-	switch {
-	case m.Seconds == 0:
-		return "-"
-	case m.Unfinished:
-		return fmt.Sprintf("more than %.0f", m.Seconds)
-	}
-	return fmt.Sprintf("%.3g", m.Seconds)
-}
-
-// ratio says how many times longer a took than b, as far as that is known.
-func ratio(a, b timing) string {
-	bound := ""
-	switch {
-	case a.Seconds == 0 || b.Seconds == 0 || a.Unfinished && b.Unfinished:
-		return "-"
-	case a.Unfinished:
-		bound = "over "
-	case b.Unfinished:
-		bound = "under "
-	}
-	return fmt.Sprintf("%s%.1fx", bound, a.Seconds/b.Seconds)
-}
-
-// printTimings gives each figure a row. Growth is from the first size to the last.
-func printTimings(out io.Writer, timings []timing, systems []string, sizes []int) error {
-	type cell struct {
-		figure, system string
-		size           int
-	}
-	var figures []string
-	cells := map[cell]timing{}
-	for _, m := range timings {
-		if !slices.Contains(figures, m.Figure) {
-			figures = append(figures, m.Figure)
-		}
-		cells[cell{m.Figure, m.System, m.Size}] = m
-	}
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprint(w, "seconds for")
-	for range sizes {
-		fmt.Fprintf(w, "\tcount\t%s\tlead", strings.Join(systems, "\t"))
-	}
-	fmt.Fprintf(w, "\t%s's growth\n", strings.Join(systems, "'s growth\t"))
-	for _, figure := range figures {
-		fmt.Fprint(w, figure)
-		for _, size := range sizes {
-			peer, skiff := cells[cell{figure, "peer", size}], cells[cell{figure, "skiff", size}]
-			fmt.Fprintf(w, "\t%d", max(peer.Count, skiff.Count))
-			for _, system := range systems {
-				fmt.Fprintf(w, "\t%s", cells[cell{figure, system, size}])
-			}
-			fmt.Fprintf(w, "\t%s", ratio(peer, skiff))
-		}
-		for _, system := range systems {
-			fmt.Fprintf(w, "\t%s", ratio(cells[cell{figure, system, sizes[len(sizes)-1]}], cells[cell{figure, system, sizes[0]}]))
-		}
-		fmt.Fprintln(w)
-	}
-	return w.Flush()
 }

@@ -23,7 +23,7 @@ func demanding(name string, replicas int, cpu, priorityClass string) *appsv1.Dep
 // refusing is the step that creates d and waits until each of its pods is marked Unschedulable.
 func (t *trial) refusing(figure string, d *appsv1.Deployment) step {
 	count := int(*d.Spec.Replicas)
-	return step{figure: figure, count: count, work: func(r *run) error {
+	return step{figure: figure, count: count, fills: true, work: func(r *run) error {
 		marked := map[string]bool{}
 		return await(r, r.api.CoreV1().Pods(r.namespace), create(r, r.api.AppsV1().Deployments(r.namespace).Create, d), func(p *corev1.Pod) bool {
 			if p.Labels["app"] == d.Name && isUnschedulable(p) {

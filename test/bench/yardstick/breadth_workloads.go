@@ -47,7 +47,7 @@ func failure[T any](_ T, err error) error { return err }
 // deploying is the step that creates Deployments, whose pods are the namespace's first.
 func (t *trial) deploying(figure string, all ...*appsv1.Deployment) step {
 	count := len(all) * int(*all[0].Spec.Replicas)
-	return step{figure: figure, count: count,
+	return step{figure: figure, count: count, fills: true,
 		work:  func(r *run) error { return failure(r.deploy(all...)) },
 		check: t.expectReady(count, image)}
 }
@@ -218,7 +218,7 @@ func largeJob(t *trial) error {
 	}})
 }
 
-// largeStatefulSet starts one set's pods in order, and then another's all at once.
+// largeStatefulSet starts one set's pods all at once, and then another's in order.
 func largeStatefulSet(t *trial) error {
 	count := 100 * t.size
 	starting := func(name string, policy appsv1.PodManagementPolicyType) step {
@@ -233,7 +233,7 @@ func largeStatefulSet(t *trial) error {
 			})
 		}}
 	}
-	return t.measure(starting("ordered", appsv1.OrderedReadyPodManagement), starting("parallel", appsv1.ParallelPodManagement))
+	return t.measure(starting("parallel", appsv1.ParallelPodManagement), starting("ordered", appsv1.OrderedReadyPodManagement))
 }
 
 func largeDaemonSet(t *trial) error {

@@ -4,16 +4,14 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
-	"text/tabwriter"
 	"time"
 )
 
@@ -25,7 +23,6 @@ var (
 	skiffBin  = flag.String("skiff", "bin/skiff", "the skiff launcher")
 	peerBin   = flag.String("peer-bin", os.Getenv("PEER_BIN"), "folder holding etcd and the kube-* programs; for breadth, kubectl and helm too")
 	peerLease = flag.Duration("peer-lease", 15*time.Second, "the peer's leader lease; 15s is its default")
-	asJSON    = flag.Bool("json", false, "print the figures as JSON")
 )
 
 func main() {
@@ -33,6 +30,7 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	var all results
 	var err error
 	switch flag.Arg(0) {
 	case "fake-kubelets":
@@ -40,11 +38,16 @@ func main() {
 	case "serve-peer":
 		err = servePeer(ctx)
 	case "breadth":
-		err = breadth(ctx, flag.Args()[1:])
+		err = breadth(ctx, flag.Args()[1:], &all)
+	case "report":
+		err = all.load(flag.Args()[1:])
 	case "":
-		err = fmt.Errorf("usage: yardstick [flags] serve-peer | breadth [GROUP...] | %s", strings.Join(scenarioNames(), " | "))
+		err = fmt.Errorf("usage: yardstick [flags] serve-peer | report FILE... | breadth [GROUP...] | %s", strings.Join(scenarioNames(), " | "))
 	default:
-		err = compare(ctx, flag.Args())
+		err = compare(ctx, flag.Args(), &all)
+	}
+	if len(all) > 0 {
+		err = errors.Join(err, all.publish(os.Stdout))
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -60,29 +63,20 @@ func servePeer(ctx context.Context) error {
 }
 
 // compare gives each scenario a fresh cluster of each system.
-func compare(ctx context.Context, names []string) error {
-	systems := strings.Split(*against, ",")
-	var order []string
-	figures := map[string]map[string]float64{}
+func compare(ctx context.Context, names []string, all *results) error {
 	for _, name := range names {
-		s, ok := scenarios[name]
-		if !ok {
+		if _, ok := scenarios[name]; !ok {
 			return fmt.Errorf("no scenario %q; there are: %s", name, strings.Join(scenarioNames(), ", "))
 		}
-		size := 3
+	}
+	for _, name := range names {
+		s, size := scenarios[name], 3
 		if s.nodes != nil {
 			size = *s.nodes
 		}
-		for _, system := range systems {
+		for system := range strings.SplitSeq(*against, ",") {
 			err := withCluster(ctx, system, size, func(r *run) error {
-				r.report = func(figure string, value float64) {
-					log.Printf("%s: %s = %.6g", system, figure, value)
-					if !slices.Contains(order, figure) {
-						order = append(order, figure)
-						figures[figure] = map[string]float64{}
-					}
-					figures[figure][system] = value
-				}
+				r.report = func(figure string, value float64) { all.add(result{Figure: figure, System: system, Value: value}) }
 				return s.measure(r)
 			})
 			if err != nil {
@@ -90,28 +84,5 @@ func compare(ctx context.Context, names []string) error {
 			}
 		}
 	}
-	if *asJSON {
-		return json.NewEncoder(os.Stdout).Encode(figures)
-	}
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "figure\t%s\tskiff's lead\n", strings.Join(systems, "\t"))
-	for _, figure := range order {
-		fmt.Fprint(w, figure)
-		for _, system := range systems {
-			fmt.Fprintf(w, "\t%.1f", figures[figure][system])
-		}
-		fmt.Fprintf(w, "\t%s\n", lead(figure, figures[figure]))
-	}
-	return w.Flush()
-}
-
-func lead(figure string, by map[string]float64) string {
-	peer, skiff := by["peer"], by["skiff"]
-	switch {
-	case peer == 0 || skiff == 0:
-		return "-"
-	case strings.HasSuffix(figure, "_per_s"):
-		return fmt.Sprintf("%.1fx", skiff/peer)
-	}
-	return fmt.Sprintf("%.1fx", peer/skiff)
+	return nil
 }
