@@ -57,3 +57,38 @@ func BenchmarkDecision(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkPreemption times a decision on full nodes, each with one pod of top priority and twenty of none.
+func BenchmarkPreemption(b *testing.B) {
+	for _, nodes := range []int{500, 5000} {
+		model := placement.NewModel()
+		set := func(template *corev1.Pod, uid, node string) *placement.Pod {
+			pod := *template
+			pod.UID, pod.Spec.NodeName, pod.OwnerReferences = types.UID(uid), node, ownedBy(pod.Name)
+			model.SetPod(&pod)
+			return model.Pod(pod.UID)
+		}
+		guard, low := newPod(b, "guard", "1", "priority: 1000"), newPod(b, "low", "1550m", "")
+		for i := range nodes {
+			name := fmt.Sprint("n", i)
+			model.SetNode(newNode(b, name, fmt.Sprint("z", i%3), 32, ""))
+			set(guard, name, name)
+			for j := range 20 {
+				set(low, fmt.Sprint(name, "-", j), name)
+			}
+		}
+		for _, kind := range []struct {
+			name, cpu string
+			victims   int
+		}{{"in-vain", "32", 0}, {"one-victim", "1550m", 1}} {
+			b.Run(fmt.Sprintf("%s/nodes=%d", kind.name, nodes), func(b *testing.B) {
+				pod := set(newPod(b, kind.name, kind.cpu, "priority: 100"), kind.name, "")
+				for b.Loop() {
+					if _, failure := model.Decide(pod); failure == nil || len(failure.Victims) != kind.victims {
+						b.Fatalf("the failure is %+v, want %d victims", failure, kind.victims)
+					}
+				}
+			})
+		}
+	}
+}

@@ -122,5 +122,17 @@ func (s *shape) shortage(node *traits, requested *resources, pods int64) (why re
 	return why
 }
 
+// shortageAfterPreemption is the shortage on node once all the pods that this one may displace have gone.
+func (s *shape) shortageAfterPreemption(node *Node) refusal {
+	var staying tier
+	for _, t := range node.tiers {
+		if !s.preempts || t.priority >= s.priority {
+			staying.podCount += t.podCount
+			staying.requested.add(t.requested, +1)
+		}
+	}
+	return s.shortage(node.traits, &staying.requested, staying.podCount)
+}
+
 // outgrows reports whether the pod would not fit on node even alone.
 func (s *shape) outgrows(node *traits) bool { return s.shortage(node, &resources{}, 0) != 0 }

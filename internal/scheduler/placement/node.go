@@ -25,9 +25,18 @@ type Node struct {
 	podCount int64
 	ports    []hostPort
 	// pods is sorted by rising priority, so possible victims come first.
-	pods     []*Pod
+	pods []*Pod
+	// tiers sums those pods up by priority, in no order.
+	tiers    []tier
 	nominees []*Pod
 	images   []string
+}
+
+// tier is a node's pods of one priority.
+type tier struct {
+	priority  int32
+	podCount  int64
+	requested resources
 }
 
 // traits are all that filters read from a Node object. They never change.
@@ -159,8 +168,26 @@ func (n *Node) below(priority int32) []*Pod {
 	return n.pods[:sort.Search(len(n.pods), func(i int) bool { return n.pods[i].Priority() >= priority })]
 }
 
-func (n *Node) add(pod *Pod)    { n.pods = slices.Insert(n.pods, len(n.below(pod.Priority())), pod) }
-func (n *Node) remove(pod *Pod) { n.pods = without(n.pods, pod) }
+func (n *Node) add(pod *Pod) {
+	n.pods = slices.Insert(n.pods, len(n.below(pod.Priority())), pod)
+	n.countInTier(pod.shape, +1)
+}
+
+func (n *Node) remove(pod *Pod) {
+	n.pods = without(n.pods, pod)
+	n.countInTier(pod.shape, -1)
+}
+
+func (n *Node) countInTier(s *shape, sign int64) {
+	i := slices.IndexFunc(n.tiers, func(t tier) bool { return t.priority == s.priority })
+	if i < 0 {
+		i, n.tiers = len(n.tiers), append(n.tiers, tier{priority: s.priority})
+	}
+	n.tiers[i].requested.add(s.requests, sign)
+	if n.tiers[i].podCount += sign; n.tiers[i].podCount == 0 {
+		n.tiers = slices.Delete(n.tiers, i, i+1)
+	}
+}
 
 // image is a container image that some nodes have pulled.
 type image struct {

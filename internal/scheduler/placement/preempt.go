@@ -66,6 +66,10 @@ func (a *attempt) preempt(nodes []*Node) (best *eviction, refused census) {
 // evictionOn takes all of lower off node, then puts back as many as leave room for the
 // pod, beginning with those that it would be worst to lose.
 func (a *attempt) evictionOn(node *Node, lower []*Pod, budgets budgetFinder) (*eviction, refusal) {
+	// The usual refusal needs no look at the pods. Only a taken port would be named before it.
+	if why := a.shortageAfterPreemption(node); why != 0 && len(a.ports) == 0 {
+		return nil, why
+	}
 	count := func(pods []*Pod, sign int32) {
 		for _, pod := range pods {
 			a.model.count(pod, node, sign)

@@ -1,10 +1,6 @@
 package placement
 
-import (
-	"maps"
-
-	"github.com/skiff-k8s/skiff/internal/api"
-)
+import "github.com/skiff-k8s/skiff/internal/api"
 
 // Listener hears of changes to a Model. It is called in the middle of them, so it
 // should only take note.
@@ -76,17 +72,7 @@ type Wait struct {
 // FitsOn reports whether node has the resources for the waiting pod, or would after preemption.
 func (w *Wait) FitsOn(node *Node) bool {
 	s := w.Likeness.shape
-	if node.traits == nil {
-		return false
-	}
-	requested, pods := node.requested, node.podCount
-	if lower := node.below(s.priority); s.preempts && len(lower) > 0 {
-		requested.other, pods = maps.Clone(requested.other), pods-int64(len(lower))
-		for _, pod := range lower {
-			requested.add(pod.shape.requests, -1)
-		}
-	}
-	return s.shortage(node.traits, &requested, pods) == 0 && s.nodeRules.allows(node.traits)
+	return node.traits != nil && s.shortageAfterPreemption(node) == 0 && s.nodeRules.allows(node.traits)
 }
 
 // EndedBy reports whether a change to a node calls for a new decision.
