@@ -116,18 +116,22 @@ func (c *reconciler) reconcile(pass *controller.Pass) {
 	}
 }
 
+// rosterOf searches the namespace once for all its budgets that lack a roster, as all do in a new tenure.
 func (c *reconciler) rosterOf(pdb *budget) *roster {
-	key := api.KeyOf(pdb)
-	if c.rosters[key] == nil {
-		c.rosters[key] = &roster{names: map[string]bool{}, departed: map[string]metav1.Time{}}
-		selector := owned.Compile(pdb.Spec.Selector)
-		for pod := range c.pods.In(pdb.Namespace) {
-			if selector.Matches(pod.Labels) {
-				c.rosters[key].names[pod.Name] = true
-			}
+	if known := c.rosters[api.KeyOf(pdb)]; known != nil {
+		return known
+	}
+	fresh := map[*roster]owned.Selector{}
+	for other := range c.budgets.In(pdb.Namespace) {
+		if key := api.KeyOf(other); c.rosters[key] == nil {
+			c.rosters[key] = &roster{names: map[string]bool{}, departed: map[string]metav1.Time{}}
+			fresh[c.rosters[key]] = owned.Compile(other.Spec.Selector)
 		}
 	}
-	return c.rosters[key]
+	for roster, pod := range owned.SelectEach(fresh, c.pods.In(pdb.Namespace)) {
+		roster.names[pod.Name] = true
+	}
+	return c.rosters[api.KeyOf(pdb)]
 }
 
 // selected returns the budget's pods, and strikes all others from its roster.

@@ -2,6 +2,7 @@ package owned
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -40,6 +41,31 @@ func TestSelectorAgreesWithPackageLabels(t *testing.T) {
 		reference, err := metav1.LabelSelectorAsSelector(selector)
 		if set := some(4); err != nil || Compile(selector).Matches(set) != reference.Matches(labels.Set(set)) {
 			t.Fatalf("seed %d: %v on %v (%v)", seed, selector, set, err)
+		}
+	}
+}
+
+func TestSelectEachAgreesWithAScan(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	some := func() map[string]string {
+		set := map[string]string{}
+		for range random.IntN(4) {
+			set[[]string{"a", "b", "c"}[random.IntN(3)]] = []string{"", "x", "y"}[random.IntN(3)]
+		}
+		return set
+	}
+	selectors, pods := map[int]Selector{-1: Compile(nil)}, make([]*corev1.Pod, 100)
+	for i := range pods {
+		selectors[i], pods[i] = Compile(&metav1.LabelSelector{MatchLabels: some()}), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: some()}}
+	}
+	picked := map[int][]*corev1.Pod{}
+	for i, pod := range SelectEach(selectors, slices.Values(pods)) {
+		picked[i] = append(picked[i], pod)
+	}
+	for i, selector := range selectors {
+		want := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !selector.Matches(pod.Labels) })
+		if !slices.Equal(picked[i], want) {
+			t.Errorf("%v picked %d pods, want %d", selector, len(picked[i]), len(want))
 		}
 	}
 }

@@ -79,6 +79,40 @@ func selected[T api.Object](index client.Index[Label, T], namespace string, sele
 	}
 }
 
+// SelectEach yields each selector's key with each object that it picks. It goes through
+// objects once, and a selector then reads only those that bear its rarest label.
+func SelectEach[K comparable, T api.Object](selectors map[K]Selector, objects iter.Seq[T]) iter.Seq2[K, T] {
+	bearers := map[Label][]T{}
+	for _, selector := range selectors {
+		for _, label := range selector.pairs {
+			bearers[label] = nil
+		}
+	}
+	all := slices.Collect(objects)
+	for _, obj := range all {
+		for key, value := range obj.GetLabels() {
+			if others, sought := bearers[Label{key: key, value: value}]; sought {
+				bearers[Label{key: key, value: value}] = append(others, obj)
+			}
+		}
+	}
+	return func(yield func(K, T) bool) {
+		for key, selector := range selectors {
+			candidates := all
+			for _, label := range selector.pairs {
+				if len(bearers[label]) < len(candidates) {
+					candidates = bearers[label]
+				}
+			}
+			for _, obj := range candidates {
+				if selector.Matches(obj.GetLabels()) && !yield(key, obj) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Selectors finds the objects of a table whose selectors pick a given object.
 type Selectors[S api.Object] struct {
 	index      client.Index[Label, S]
