@@ -29,7 +29,9 @@ type item struct {
 	cause api.Version
 	// busy is set while the item is in the ready list, has writes out, or waits for
 	// the cache to show them.
-	busy       bool
+	busy bool
+	// deferred is set while it is busy only by being in the backlog.
+	deferred   bool
 	unanswered int
 	written    api.Version
 	failed     bool
@@ -91,12 +93,7 @@ func On[T api.Object](q *Queue, table client.Table[T], trigger func(old, obj T))
 	table.OnChange(func(old, obj T, version api.Version) {
 		r.because(version, func() { trigger(old, obj) })
 	})
-	r.replays = append(r.replays, func() {
-		var none T
-		for obj := range table.All() {
-			r.because(api.VersionOf(obj), func() { trigger(none, obj) })
-		}
-	})
+	replayTable(&r.replay, table, trigger)
 }
 
 // OnEverything is On for all resources but Events; see client.Cache.WatchEverything.
@@ -105,9 +102,5 @@ func OnEverything(q *Queue, trigger func(resource string, old, obj api.Object)) 
 	r.Cache.WatchEverything(func(resource string, old, obj api.Object, version api.Version) {
 		r.because(version, func() { trigger(resource, old, obj) })
 	})
-	r.replays = append(r.replays, func() {
-		for resource, obj := range r.Cache.Objects("") {
-			r.because(api.VersionOf(obj), func() { trigger(resource, nil, obj) })
-		}
-	})
+	r.replay.everything = append(r.replay.everything, trigger)
 }

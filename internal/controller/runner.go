@@ -36,8 +36,10 @@ import (
 const (
 	// passesPerTurn is how many passes run before the cache is brought up to date again.
 	passesPerTurn = 256
-	firstBackoff  = 5 * time.Millisecond
-	maxBackoff    = 5 * time.Second
+	// backlogPerTurn is how many of the backlog run beside those, and so all that they wait for.
+	backlogPerTurn = 32
+	firstBackoff   = 5 * time.Millisecond
+	maxBackoff     = 5 * time.Second
 	// warnInterval is how often a key whose writes keep failing is logged.
 	warnInterval = 5 * time.Minute
 )
@@ -56,7 +58,7 @@ type Runner struct {
 	Cache *client.Cache
 
 	queues   []*Queue
-	replays  []func()
+	replay   replay
 	starters []func(context.Context)
 	shared   []any
 
@@ -64,6 +66,9 @@ type Runner struct {
 	ctx    context.Context
 	writer *client.Writer
 	ready  []*item
+	// backlog is what the replay asked for. Most of it needs nothing done, so it yields to
+	// ready. An item that has moved there is no longer deferred, and is skipped here.
+	backlog []*item
 	// catchingUp are the items whose writes the cache does not show yet.
 	catchingUp []*item
 	// cause is the change whose triggers are running.
@@ -141,8 +146,9 @@ func (r *Runner) Run(ctx context.Context, writer *client.Writer) {
 		for _, it := range turn {
 			r.pass(it)
 		}
-		if len(r.ready) == 0 {
-			r.ready = nil
+		r.workOffBacklog()
+		if len(r.ready)+len(r.backlog) == 0 {
+			r.ready, r.backlog = nil, nil
 			select {
 			case <-r.Cache.Changed():
 			case <-r.mailed:
@@ -160,17 +166,7 @@ func (r *Runner) begin(ctx context.Context, writer *client.Writer) {
 	for _, start := range r.starters {
 		start(ctx)
 	}
-	r.replaying = true
-	for _, replay := range r.replays {
-		replay()
-	}
-	for _, q := range r.queues {
-		for key, version := range q.losses {
-			r.because(version, func() { q.Add(key) })
-		}
-		q.losses = nil
-	}
-	r.replaying = false
+	r.replayAll()
 }
 
 func (r *Runner) end() {
@@ -180,7 +176,7 @@ func (r *Runner) end() {
 		}
 		q.items = nil
 	}
-	r.writer, r.ready, r.catchingUp = nil, nil, nil
+	r.writer, r.ready, r.backlog, r.catchingUp = nil, nil, nil, nil
 }
 
 // because runs a trigger for the change at version, if this process leads.
@@ -205,9 +201,11 @@ func (r *Runner) readMail() {
 }
 
 func (r *Runner) schedule(it *item) {
-	if it.dirty && !it.busy {
-		it.busy = true
-		r.ready = append(r.ready, it)
+	switch idle := it.dirty && !it.busy; {
+	case idle && r.replaying:
+		it.busy, it.deferred, r.backlog = true, true, append(r.backlog, it)
+	case idle, it.deferred && !r.replaying:
+		it.busy, it.deferred, r.ready = true, false, append(r.ready, it)
 	}
 }
 
