@@ -43,16 +43,22 @@ func TestLimitIsSharedOutAndSparesComponents(t *testing.T) {
 func TestExpiredPicksTheOldAndTheExcess(t *testing.T) {
 	written := func(entry *store.Entry) time.Time { return time.UnixMicro(int64(entry.Version)) }
 	for _, c := range []struct {
-		before int64
-		keep   int
-		want   []api.Version
-	}{{0, 10, nil}, {3, 10, []api.Version{1, 2}}, {0, 3, []api.Version{1}}, {4, 3, []api.Version{1, 2, 3}}} {
+		rules []retentionRule
+		want  []api.Version
+	}{
+		{[]retentionRule{{time.Hour, 0}}, nil},
+		{[]retentionRule{{2 * time.Microsecond, 0}}, []api.Version{1, 2}},
+		{[]retentionRule{{time.Hour, 0}, {0, 3}}, []api.Version{1}},
+		{[]retentionRule{{time.Hour, 0}, {2 * time.Microsecond, 1}}, []api.Version{1, 2}},
+		{[]retentionRule{{time.Hour, 0}, {2 * time.Microsecond, 4}}, nil},
+		{[]retentionRule{{time.Microsecond, 0}, {0, 3}}, []api.Version{1, 2, 3}},
+	} {
 		var entries []*store.Entry
 		for _, n := range []int64{3, 1, 4, 2} {
 			entries = append(entries, &store.Entry{Version: api.Version(n)})
 		}
 		var got []api.Version
-		for _, entry := range expired(entries, written, time.UnixMicro(c.before), c.keep) {
+		for _, entry := range expired(entries, written, time.UnixMicro(5), c.rules) {
 			got = append(got, entry.Version)
 		}
 		if slices.Sort(got); !slices.Equal(got, c.want) {

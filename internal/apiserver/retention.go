@@ -12,11 +12,17 @@ import (
 	"github.com/skiff-k8s/skiff/internal/store"
 )
 
-const (
-	sweepInterval = 30 * time.Second
-	// mostRetained caps a kind that expires. Past it, the oldest objects go early.
-	mostRetained = 100_000
-)
+const sweepInterval = 30 * time.Second
+
+// A retentionRule drops the objects that are older than age, but spares the newest few.
+type retentionRule struct {
+	age    time.Duration
+	spared int
+}
+
+// crowdingRules cut a kind's retention short in a busy cluster, so that its size levels off
+// within minutes. A quiet cluster never has enough objects to meet them.
+var crowdingRules = []retentionRule{{10 * time.Minute, 2000}, {0, 100_000}}
 
 var _ = extend(func(s *Server, _ *Catalog) { s.tasks = append(s.tasks, s.expireObjects) })
 
@@ -28,20 +34,23 @@ func (s *Server) expireObjects(ctx context.Context) {
 				continue
 			}
 			entries := slices.Collect(s.store.Snapshot(kind.Name).Range(kind.Name, "", api.Key{}))
+			rules := append([]retentionRule{{age: kind.Retention}}, crowdingRules...)
 			model := Write{Target: Target{Kind: kind}, Actor: "retention"}
-			if _, err := s.deleteEach(ctx, s.self, model, expired(entries, (*store.Entry).Written, time.Now().Add(-kind.Retention), mostRetained)); err != nil {
+			if _, err := s.deleteEach(ctx, s.self, model, expired(entries, (*store.Entry).Written, time.Now(), rules)); err != nil {
 				slog.Warn("cannot delete expired objects", "resource", kind.Name, "error", err)
 			}
 		}
 	}
 }
 
-// expired returns the entries last changed before a time, and the oldest beyond the most to keep.
-func expired(entries []*store.Entry, written func(*store.Entry) time.Time, before time.Time, keep int) []*store.Entry {
-	excess := max(len(entries)-keep, 0)
-	if excess > 0 {
-		slices.SortFunc(entries, func(a, b *store.Entry) int { return cmp.Compare(a.Version, b.Version) })
+// expired returns the entries that any of the rules drops, oldest first.
+func expired(entries []*store.Entry, written func(*store.Entry) time.Time, now time.Time, rules []retentionRule) (dropped []*store.Entry) {
+	slices.SortFunc(entries, func(a, b *store.Entry) int { return cmp.Compare(a.Version, b.Version) })
+	for i, entry := range entries {
+		age, newer := now.Sub(written(entry)), len(entries)-1-i
+		if slices.ContainsFunc(rules, func(rule retentionRule) bool { return age > rule.age && newer >= rule.spared }) {
+			dropped = append(dropped, entry)
+		}
 	}
-	isFresh := func(entry *store.Entry) bool { return !written(entry).Before(before) }
-	return entries[:excess+len(slices.DeleteFunc(entries[excess:], isFresh))]
+	return dropped
 }
