@@ -39,7 +39,8 @@ const (
 	// beat is how often the workload changes.
 	beat = 250 * time.Millisecond
 	// Each of the waves is a ReplicaSet that swings between two sizes, out of step with the
-	// others, so that at any moment one has just been told to grow.
+	// others, so that at any moment one has just been told to grow. Its pods would all
+	// like one node, and only their spread constraint keeps them apart.
 	waves, waveLow, waveHigh = 4, 1, 5
 
 	waveManifest = `
@@ -49,7 +50,16 @@ kind: ReplicaSet
 metadata: {name: %[1]s}
 spec:
   selector: {matchLabels: {app: %[1]s}}
-  template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: main, image: wave}]}}`
+  template:
+    metadata: {labels: {app: %[1]s}}
+    spec:
+      containers: [{name: main, image: wave}]
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - {weight: 100, preference: {matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%[2]q]}]}}
+      topologySpreadConstraints:
+        - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, nodeTaintsPolicy: Honor, labelSelector: {matchLabels: {app: %[1]s}}}`
 )
 
 //go:embed workload.yaml
@@ -111,7 +121,7 @@ func builtInObjects(nodes []*corev1.Node) ([]*unstructured.Unstructured, error) 
 	manifest := strings.NewReplacer("$NODES", strings.Join(names, ", "), "$BIG_PODS", fmt.Sprint(2*len(names)+2),
 		"$BIG_CPU", fmt.Sprint(nodes[0].Status.Allocatable.Cpu().MilliValue()*2/5, "m")).Replace(builtInWorkload)
 	for wave := range waves {
-		manifest += fmt.Sprintf(waveManifest, fmt.Sprint("wave-", wave))
+		manifest += fmt.Sprintf(waveManifest, fmt.Sprint("wave-", wave), names[wave%len(names)])
 	}
 	return parseManifest([]byte(manifest))
 }

@@ -70,6 +70,22 @@ spec:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: apart}}}]
 ---
+# Its pods must be with db-0, though the scheduler would rather spread them.
+apiVersion: apps/v1
+kind: ReplicaSet
+metadata: {name: near}
+spec:
+  replicas: 3
+  selector: {matchLabels: {app: near}}
+  template:
+    metadata: {labels: {app: near}}
+    spec:
+      containers: [{name: main, image: near}]
+      affinity:
+        podAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {statefulset.kubernetes.io/pod-name: db-0}}}
+---
 apiVersion: batch/v1
 kind: CronJob
 metadata: {name: tick}

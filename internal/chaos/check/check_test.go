@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/nodelet/journal"
@@ -205,6 +206,26 @@ func TestBadHistories(t *testing.T) {
 			s.scale(3, 2, 1)
 			s.write(manager, api.Pods.Name, podOf(api.ReplicaSets.Resource, "web", "web-b"))
 		}},
+		{"exact", "had 3 pods where its replicas and surge allowed 2", func(s *story, _, _ *corev1.Pod) {
+			s.deploy(1)
+			s.replica("old", 1, "old-a")
+			s.replica("new", 1, "new-a")
+			s.replica("old", 0) // Its pod is still there.
+			s.replica("newer", 1, "newer-a")
+		}},
+		{"exact", "", func(s *story, _, _ *corev1.Pod) { // The old pod was on its way when its set shrank.
+			s.deploy(1)
+			s.replica("old", 1)
+			s.replica("new", 1, "new-a")
+			s.replica("old", 0, "old-a")
+			s.replica("newer", 1, "newer-a")
+		}},
+		{"exact", "", func(s *story, _, _ *corev1.Pod) { // So was the new one, when the Deployment shrank.
+			s.deploy(2)
+			s.replica("old", 2, "old-a", "old-b")
+			s.deploy(1)
+			s.replica("new", 1, "new-a")
+		}},
 		{"exact", "ordinal 1", func(s *story, _, _ *corev1.Pod) {
 			s.write(manager, api.Pods.Name, podOf(api.StatefulSets.Resource, "db", "db-1"))
 		}},
@@ -254,6 +275,53 @@ func TestBadHistories(t *testing.T) {
 			s.launch(pod, "node-2", "")
 			s.launch(podOf(nil, "", "guest"), "node-2", "")
 		}},
+		{"fits", "makes 2 such pods where host is 2", func(s *story, _, _ *corev1.Pod) {
+			s.launch(even("a"), "node-2", "")
+			s.launch(even("b"), "node-2", "")
+		}},
+		{"fits", "beyond a skew of 1", func(s *story, _, _ *corev1.Pod) { // A burst hides nothing.
+			s.bind(s.pend(even("a"), even("b"), even("c")), "node-2")
+		}},
+		{"fits", "", func(s *story, _, _ *corev1.Pod) { // The binding that evened it out was overtaken.
+			pods := s.pend(even("a"), even("b"), even("c"))
+			s.bind(pods[:2], "node-2")
+			s.bind(pods[2:], "node-1")
+		}},
+		{"fits", "", func(s *story, _, _ *corev1.Pod) { s.bind(s.unevenOnItsWay(), "node-2") }},
+		{"fits", "beyond a skew of 1", func(s *story, _, _ *corev1.Pod) { // A new leader must know better.
+			pods := s.unevenOnItsWay()
+			s.elect(scheduler, scheduler+"-2", 2)
+			s.bind(pods, "node-2")
+		}},
+		{"fits", "", func(s *story, _, _ *corev1.Pod) { // node-1 is not one of its domains.
+			for _, pod := range []*corev1.Pod{even("a"), even("b")} {
+				pod.Spec.NodeSelector = map[string]string{"host": "2"}
+				s.launch(pod, "node-2", "")
+			}
+		}},
+		{"fits", "beyond a skew of 1", func(s *story, _, _ *corev1.Pod) {
+			s.launch(even("a"), "node-1", "")
+			s.launch(even("b"), "node-2", "")
+			pod := even("c")
+			pod.Spec.TopologySpreadConstraints[0].MinDomains = new(int32(3))
+			s.launch(pod, "node-2", "")
+		}},
+		{"fits", "near no pod", func(s *story, _, _ *corev1.Pod) { s.launch(near("web", "a"), "node-2", "") }},
+		{"fits", "near no pod", func(s *story, _, _ *corev1.Pod) { s.launch(near("nobody", "a"), "node-2", "") }},
+		{"fits", "near no pod", func(s *story, _, _ *corev1.Pod) { // Only one can be the first of its group.
+			pods := s.pend(near("near", "a"), near("near", "b"))
+			s.bind(pods[:1], "node-1")
+			s.bind(pods[1:], "node-2")
+		}},
+		{"fits", "", func(s *story, _, _ *corev1.Pod) {
+			s.launch(near("near", "a"), "node-2", "")
+			s.launch(near("near", "b"), "node-2", "")
+		}},
+		{"fits", "", func(s *story, web, _ *corev1.Pod) { // Its companion went while the binding was on its way.
+			pods := s.pend(near("web", "a"))
+			s.write("admin", api.Pods.Name, web).Deleted = true
+			s.bind(pods, "node-1")
+		}},
 
 		{"single", "started on node-2 while it ran on node-1", func(s *story, _, db *corev1.Pod) { s.replace(db) }},
 		{"single", "while it ran", func(s *story, _, db *corev1.Pod) { // It outlived its nodelet.
@@ -275,6 +343,8 @@ func TestBadHistories(t *testing.T) {
 		{"converges", "has 1 pods, and should have 2", func(s *story, _, _ *corev1.Pod) { s.scale(2, 2, 2) }},
 		{"converges", "does not run", func(s *story, web, _ *corev1.Pod) { s.note(journal.Stopped, web, "") }},
 		{"converges", "though it fits on node-2", func(s *story, _, _ *corev1.Pod) { s.write("admin", api.Pods.Name, podOf(nil, "", "waiting")) }},
+		{"converges", "though it fits on node-1", func(s *story, _, _ *corev1.Pod) { s.pend(near("web", "a")) }},
+		{"converges", "", func(s *story, _, _ *corev1.Pod) { s.pend(near("nobody", "a")) }},
 		{"converges", "runs on", func(s *story, _, _ *corev1.Pod) {
 			s.write("admin", api.Pods.Name, s.launch(podOf(nil, "", "stray"), "node-2", "")).Deleted = true
 		}},
@@ -298,4 +368,62 @@ func (s *story) replace(pod *corev1.Pod) {
 	successor := podOf(api.StatefulSets.Resource, "db", pod.Name)
 	successor.UID = "successor"
 	s.launch(successor, "node-2", "ip-3")
+}
+
+// deploy stores a Deployment that may surge by one pod.
+func (s *story) deploy(replicas int32) {
+	s.write("admin", api.Deployments.Name, &appsv1.Deployment{ObjectMeta: named("app"), Spec: appsv1.DeploymentSpec{
+		Replicas: &replicas, Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("25%"))}},
+	}})
+}
+
+// replica sizes one of that Deployment's ReplicaSets, and then creates pods for it.
+func (s *story) replica(name string, size int32, pods ...string) {
+	set := &appsv1.ReplicaSet{ObjectMeta: podOf(api.Deployments.Resource, "app", name).ObjectMeta, Spec: appsv1.ReplicaSetSpec{Replicas: &size}}
+	set.Generation = int64(s.clock)
+	s.write(manager, api.ReplicaSets.Name, set)
+	for _, pod := range pods {
+		s.pend(podOf(api.ReplicaSets.Resource, name, pod))
+	}
+}
+
+func (s *story) pend(pods ...*corev1.Pod) []*corev1.Pod {
+	for _, pod := range pods {
+		s.write(manager, api.Pods.Name, pod)
+	}
+	return pods
+}
+
+func (s *story) bind(pods []*corev1.Pod, node string) {
+	for _, pod := range pods {
+		pod.Spec.NodeName = node
+		s.write(scheduler, api.Pods.Name, pod)
+	}
+}
+
+// even returns a pod that must be spread over the nodes, and asks for no room.
+func even(name string) *corev1.Pod {
+	pod := podOf(nil, "even", name)
+	pod.Spec.Containers, pod.Spec.TopologySpreadConstraints = nil, []corev1.TopologySpreadConstraint{
+		{MaxSkew: 1, TopologyKey: "host", WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: pod.Labels}},
+	}
+	return pod
+}
+
+// unevenOnItsWay returns a pending pod for which node-2 was right, until a pod on node-1 was deleted.
+func (s *story) unevenOnItsWay() []*corev1.Pod {
+	first := s.launch(even("a"), "node-1", "")
+	s.launch(even("b"), "node-2", "")
+	pods := s.pend(even("c"))
+	s.write("admin", api.Pods.Name, first).Deleted = true
+	return pods
+}
+
+// near returns a pod that must share a node with one of an app, and asks for no room.
+func near(app, name string) *corev1.Pod {
+	pod := podOf(nil, "near", name)
+	pod.Spec.Containers, pod.Spec.Affinity = nil, &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+		{TopologyKey: "host", LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
+	}}}
+	return pod
 }

@@ -104,13 +104,19 @@ func (s state) podShortfall(pod *corev1.Pod, runs bool) string {
 	case podfacts.Finished(pod):
 	case pod.Spec.NodeName == "":
 		// Where the checker cannot tell whether a pod fits, it takes the scheduler's word that it does not.
-		beyond := len(pod.Spec.TopologySpreadConstraints)+len(pod.Spec.SchedulingGates) > 0 || pod.Spec.Affinity != nil && pod.Spec.Affinity.PodAffinity != nil ||
+		beyond := len(pod.Spec.SchedulingGates) > 0 || slices.ContainsFunc(requiredAffinity(pod), needsNamespaceLabels) ||
 			slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 		if beyond && podfacts.Condition(&pod.Status, corev1.PodScheduled) != nil {
 			return ""
 		}
+		settled := s.viewFor(pod, nil)
+		settled.loose = nil
 		for _, node := range all(s, api.Nodes) {
-			if why, _ := s.misfit(pod, node); why == "" && !node.Spec.Unschedulable {
+			why, _ := s.misfit(pod, node)
+			if why == "" {
+				why, _ = settled.badCompany(pod, node)
+			}
+			if why == "" && !node.Spec.Unschedulable {
 				return "is not bound, though it fits on " + node.Name
 			}
 		}

@@ -88,11 +88,14 @@ func asks(obj api.Object) (pods int32, observed int64, ok bool) {
 	return 0, 0, false
 }
 
-// exact: no pod is created beyond its owner's spec, no tick gets two Jobs, and no address is given out twice.
+// exact: no pod is created beyond its owner's spec or a rollout's surge, no tick gets two Jobs, and no address is given out twice.
 func exact(h *History) Verdict {
 	now, allowances, ticks, creates := state{}, map[types.UID]*allowance{}, map[string]Change{}, map[types.UID][]Change{}
-	pods := 0
-	for change := range now.replay(h.Changes) {
+	pods, rollouts := 0, surges{resized: map[types.UID]bool{}, late: map[types.UID]bool{}}
+	for change, old := range now.replay(h.Changes) {
+		if excess, proof := rollouts.exceeded(now, change, old); excess != "" {
+			return violated(excess, proof...)
+		}
 		if wanted, observed, ok := asks(change.Object); ok {
 			uid := change.Object.GetUID()
 			if allowances[uid] == nil {

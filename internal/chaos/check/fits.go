@@ -7,8 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -19,9 +17,15 @@ import (
 )
 
 // fits: at the version of each binding, the pod had no node, and this one could take it.
+// Topology spread and pod affinity are judged as company.go explains.
 func fits(h *History) Verdict {
 	now, bindings := state{}, 0
+	var steps []step
+	takeovers := h.takeovers(api.RoleScheduler)
 	for change, old := range now.replay(h.Changes) {
+		if change.Resource == api.Pods.Name || change.Resource == api.Nodes.Name {
+			steps = append(steps, step{change, old})
+		}
 		pod, isPod := change.Object.(*corev1.Pod)
 		before, _ := old.(*corev1.Pod)
 		if !isPod || before == nil || before.Spec.NodeName == pod.Spec.NodeName {
@@ -35,20 +39,42 @@ func fits(h *History) Verdict {
 			continue
 		}
 		bindings++
-		if node := now.node(pod.Spec.NodeName); node != nil {
-			if why, inTheWay := now.misfit(pod, node); why != "" {
-				proof := []Event{bound}
-				for _, other := range inTheWay[:min(len(inTheWay), 5)] {
-					proof = append(proof, now[api.Pods.Name][other.UID].event("last wrote %s, on %s", other.Name, other.Spec.NodeName))
+		node := now.node(pod.Spec.NodeName)
+		if node == nil {
+			continue
+		}
+		why, others := now.misfit(pod, node)
+		if why == "" && len(hardSpread(pod))+len(requiredAffinity(pod)) > 0 {
+			why, others = now.badCompany(steps, takeovers[change.Term])
+		}
+		if why != "" {
+			proof := []Event{bound}
+			for _, other := range others[:min(len(others), 5)] {
+				if last, exists := now[api.Pods.Name][other.UID]; exists {
+					proof = append(proof, last.event("last wrote %s, on %s", other.Name, last.Object.(*corev1.Pod).Spec.NodeName))
 				}
-				return violated(fmt.Sprintf("%s was bound to %s, which %s", pod.Name, node.Name, why), proof...)
 			}
+			return violated(fmt.Sprintf("%s was bound to %s, which %s", pod.Name, node.Name, why), proof...)
 		}
 	}
 	if bindings == 0 || h.faultsOn(api.RoleScheduler, api.RoleAPIServer) == 0 {
 		return notExercised("no scheduler or apiserver failed while pods were being bound")
 	}
 	return held("%d bindings, each to a node that could take the pod", bindings)
+}
+
+// takeovers returns the version at which each of a role's terms began, if the record shows that.
+func (h *History) takeovers(role api.Role) map[uint64]api.Version {
+	began, term := map[uint64]api.Version{}, uint64(0)
+	for _, change := range h.Changes {
+		if change.Lease == string(role) && change.Term > term {
+			if !change.Initial && term > 0 {
+				began[change.Term] = change.Version
+			}
+			term = change.Term
+		}
+	}
+	return began
 }
 
 func (s state) node(name string) *corev1.Node {
@@ -139,9 +165,7 @@ func (s state) repels(pod, other *corev1.Pod, node *corev1.Node, otherNode strin
 		return false
 	}
 	return slices.ContainsFunc(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
-		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-		inScope := slices.Contains(term.Namespaces, other.Namespace) || len(term.Namespaces) == 0 && term.NamespaceSelector == nil && pod.Namespace == other.Namespace
-		if err != nil || !inScope || !selector.Matches(labels.Set(other.Labels)) {
+		if !picks(pod, term, other) {
 			return false
 		}
 		domain, there := node.Labels[term.TopologyKey], s.node(otherNode)
