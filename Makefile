@@ -25,7 +25,7 @@ test: ## Unit and integration tests; needs only Go
 	go test -trimpath -timeout 30m ./...
 	go test -C examples/operator -trimpath ./...
 
-soak: build ## Every chaos scenario on twenty seeds, and 1,000 random faults
+soak: build ## Every chaos scenario on twenty seeds, 1,000 random faults, and 30 minutes of churn
 	SKIFF_BIN=$(CURDIR)/bin go test -trimpath -tags soak -count 1 -timeout 0 -v -run Soak ./test/chaos $(SOAK)
 
 test-walkthroughs: build ## Everyday kubectl and Helm work; needs kubectl 1.34, Helm 4 and jq

@@ -55,6 +55,8 @@ type Options struct {
 	Skiff string
 	// Logs, if it is set, is a folder that gets the scratch cluster's logs if the run finds a violation or fails.
 	Logs string
+	// KeepLogs has it get them whatever the run finds.
+	KeepLogs bool
 	// Progress, if it is set, is told what is being done. It is called on Run's goroutine.
 	Progress func(line string)
 }
@@ -93,7 +95,7 @@ func Run(ctx context.Context, options Options) (report *Report, err error) {
 		}
 		defer remove()
 		defer func() {
-			if !l.began.IsZero() && ctx.Err() == nil && (err != nil || report.Promises(check.Violated) != nil) {
+			if l.KeepLogs || !l.began.IsZero() && ctx.Err() == nil && (err != nil || report.Promises(check.Violated) != nil) {
 				l.keepLogs()
 			}
 		}()
@@ -195,6 +197,8 @@ func (l *lab) checkBorrowed(ctx context.Context) error {
 		return errors.New("--without would damage your cluster, so it works only on a scratch one: leave out --name")
 	case l.Members != 0 || l.Nodes != 0:
 		return errors.New("--members and --nodes size a scratch cluster: leave them out, or --name")
+	case l.KeepLogs:
+		return errors.New("your cluster keeps its logs anyway, for `skiff logs`: leave out --keep-logs")
 	case spec.Compose:
 		return errors.New("a run needs to start and stop the processes itself, which Docker Compose does here")
 	}

@@ -94,6 +94,7 @@ The default scenario is random. It runs on a scratch cluster, unless --name name
 	flags.IntVar(&options.Members, "members", 0, "apiservers of the scratch cluster (default 3)")
 	flags.IntVar(&options.Nodes, "nodes", 0, "nodes of the scratch cluster (default 3)")
 	flags.StringSliceVar(&options.Without, "without", nil, "switch off fencing, read-barrier or takeover-barrier in the scratch cluster")
+	flags.BoolVar(&options.KeepLogs, "keep-logs", false, "keep the scratch cluster's logs beside the report, even if all goes well")
 	reportPath := flags.String("report", "", "write the report to `PATH`.html and PATH.json (default: under skiff's state folder)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if options.Scenario, err = chaos.Load(append(args, "random")[0]); err != nil {

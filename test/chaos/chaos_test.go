@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,33 +20,54 @@ import (
 	"github.com/skiff-k8s/skiff/skifftest"
 )
 
-// programs makes sure that it is this version of skiff that runs.
-func programs(t *testing.T) string {
-	t.Helper()
+// TestMain makes sure that it is this version of skiff that runs.
+func TestMain(m *testing.M) {
 	if os.Getenv(skifftest.EnvPrograms) == "" {
 		built, err := skifftest.Build()
-		if err != nil {
-			t.Fatal(err)
+		if err = errors.Join(err, os.Setenv(skifftest.EnvPrograms, built)); err != nil {
+			log.Fatal(err)
 		}
-		t.Setenv(skifftest.EnvPrograms, built)
 	}
-	return os.Getenv(skifftest.EnvPrograms)
+	m.Run()
+}
+
+// evidenceDir returns a folder that outlasts the test if that fails.
+func evidenceDir(t *testing.T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "skiff-"+strings.ReplaceAll(t.Name(), "/", "-")+"-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("the evidence is kept in", dir)
+		} else {
+			_ = os.RemoveAll(dir)
+		}
+	})
+	return dir
 }
 
 // run runs `skiff chaos run` on a scratch cluster, and checks that its exit code fits its report.
+// If the test fails, the report, the progress and the processes' logs are kept.
 func run(t *testing.T, args string) *chaos.Report {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), filepath.Join(programs(t), "skiff"), strings.Fields("chaos run -o json "+args)...)
-	scratch := t.TempDir()
+	evidence, scratch := evidenceDir(t), t.TempDir()
+	cmd := exec.CommandContext(t.Context(), filepath.Join(os.Getenv(skifftest.EnvPrograms), "skiff"),
+		append(strings.Fields("chaos run -o json --keep-logs "+args), "--report", filepath.Join(evidence, "report"))...)
 	var progress bytes.Buffer
 	cmd.Env, cmd.Stderr = append(os.Environ(), "SKIFF_HOME="+t.TempDir(), "TMPDIR="+scratch), &progress
 	out, err := cmd.Output()
+	_ = os.WriteFile(filepath.Join(evidence, "progress.txt"), progress.Bytes(), 0o600)
 	report := &chaos.Report{}
 	if json.Unmarshal(out, report) != nil || (err != nil) != (report.Promises(check.Violated) != nil) {
 		t.Fatalf("skiff chaos run %s: %v\n%s", args, err, &progress)
 	}
 	if left, _ := os.ReadDir(scratch); len(left) > 0 {
 		t.Errorf("%s was left behind", left[0].Name())
+	}
+	if logs, _ := filepath.Glob(filepath.Join(evidence, "report-logs-*", "apiserver-1.log")); logs == nil {
+		t.Error("the logs were not kept")
 	}
 	return report
 }
@@ -54,7 +76,7 @@ func requireHeld(t *testing.T, report *chaos.Report, promises ...string) {
 	t.Helper()
 	for _, verdict := range report.Verdicts {
 		if verdict.Outcome == check.Violated || verdict.Outcome != check.Held && slices.Contains(promises, verdict.Promise) {
-			t.Errorf("%s with seed %d: %+v\nfaults: %+v", report.Scenario, report.Seed, verdict, report.Faults)
+			t.Errorf("%s with seed %d: %+v", report.Scenario, report.Seed, verdict)
 		}
 	}
 }
@@ -85,7 +107,6 @@ func TestEachSafeguardIsNeeded(t *testing.T) {
 }
 
 func TestAnInterruptedRunMendsTheUsersCluster(t *testing.T) {
-	programs(t)
 	cluster := skifftest.Start(t, skifftest.Options{})
 	if out, err := cluster.Command("chaos", "run", "--name", "skiff", "--without", "fencing").CombinedOutput(); err == nil || !bytes.Contains(out, []byte("only on a scratch")) {
 		t.Errorf("--without on a user's cluster gave %v: %s", err, out)
