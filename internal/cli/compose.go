@@ -49,7 +49,11 @@ func (a *app) runInGateway(cmd *cobra.Command, targets []string) error {
 			args = append(args, "--"+flag.Name+"="+strings.Trim(flag.Value.String(), "[]"))
 		}
 	})
-	return a.dockerCompose(cmd.Context(), a.out, slices.Concat(args, []string{"--"}, targets)...)
+	var out strings.Builder
+	err := a.dockerCompose(cmd.Context(), &out, slices.Concat(args, []string{"--"}, targets)...)
+	// The command that it suggests is to be typed here, not there.
+	fmt.Fprint(a.out, strings.Replace(out.String(), "skiff heal ", a.program+" heal --compose ", 1))
+	return err
 }
 
 // injectInCompose has Compose do to containers what a fault does to processes. Only a

@@ -12,6 +12,9 @@ import (
 
 var errCompose = errors.New("this cluster's processes belong to Docker Compose: use `docker compose` on the host")
 
+var errComposeIsFixed = errors.New("under Docker Compose, skiff cannot change members or nodes, or restore a snapshot: " +
+	"that takes a cluster from `skiff up`, into which `skiff snapshot restore --foreign` can bring this one's objects")
+
 // The ports inside every container, as docker-compose.yaml has them.
 const composeREST, composeGRPC, composePeer, composeAdmin, composeDashboard = "6443", "6444", "2380", "8443", "8080"
 

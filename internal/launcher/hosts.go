@@ -48,12 +48,16 @@ func (s *Spec) RequireLocal(names ...string) error {
 
 // steering is locked, for what changes the cluster as a whole.
 func (c *Cluster) steering(ctx context.Context, do func(*Spec) error) error {
-	return c.locked(ctx, func(spec *Spec) error {
+	err := c.locked(ctx, func(spec *Spec) error {
 		if spec.joined() {
 			return errJoinedHost
 		}
 		return do(spec)
 	})
+	if errors.Is(err, errCompose) {
+		return errComposeIsFixed
+	}
+	return err
 }
 
 // requireSilent fails if a process of another host still answers. It cannot be stopped from here.

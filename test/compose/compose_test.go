@@ -34,15 +34,19 @@ const project = "skiff-test"
 func docker(args ...string) (string, error) { return dockerWith(nil, args...) }
 
 func dockerWith(input io.Reader, args ...string) (string, error) {
+	return onHost(input, "docker", args...)
+}
+
+func onHost(input io.Reader, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "docker", args...)
+	cmd := exec.CommandContext(ctx, program, args...)
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Stdin, cmd.Stderr = "../..", input, &stderr
 	cmd.Env = append(os.Environ(), "COMPOSE_PROJECT_NAME="+project, "SKIFF_PORT=16453", "SKIFF_PORT_1=16454", "SKIFF_PORT_2=16455", "SKIFF_PORT_3=16456", "SKIFF_DASHBOARD_PORT=16457")
 	out, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("docker %s: %w\n%s%s", strings.Join(args, " "), err, out, &stderr)
+		err = fmt.Errorf("%s %s: %w\n%s%s", program, strings.Join(args, " "), err, out, &stderr)
 	}
 	return strings.TrimSpace(string(out)), err
 }
@@ -135,7 +139,8 @@ func (c cluster) checkDashboard() {
 	}
 }
 
-func TestComposeClusterHeals(t *testing.T) {
+// up starts a new cluster with one Deployment, for the length of the test.
+func up(t *testing.T) cluster {
 	c := cluster{t}
 	c.compose("down", "--volumes", "--timeout=1")
 	t.Cleanup(func() {
@@ -149,6 +154,11 @@ func TestComposeClusterHeals(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.heals()
+	return c
+}
+
+func TestComposeClusterHeals(t *testing.T) {
+	c := up(t)
 	for _, port := range strings.Fields(c.docker("ps", "--filter=label=com.docker.compose.project="+project, "--format={{.Ports}}")) {
 		if !strings.HasPrefix(port, "127.0.0.1:") {
 			t.Errorf("%s is published beyond loopback", port)
