@@ -40,6 +40,8 @@ func all(pattern, text string) (taken []string) {
 	return taken
 }
 
+func comments(source string) string { return strings.Join(all(`(?m)^\s*//(.*)`, source), "\n") }
+
 func exists(pattern string) bool {
 	matches, _ := fs.Glob(tree, path.Clean(pattern))
 	return len(matches) > 0
@@ -83,12 +85,29 @@ func TestReadmeListsEveryPage(t *testing.T) {
 func TestNamedPathsExist(t *testing.T) {
 	files := texts(t, ".md")
 	for name, source := range texts(t, ".go") {
-		files[name] = strings.Join(all(`(?m)^\s*//(.*)`, source), "\n")
+		files[name] = comments(source)
 	}
 	for name, text := range files {
 		for _, named := range all("[\\s`](?:\\./)?((?:cmd|deploy|docs|examples|internal|proto|test|tools)/[\\w@*./-]*[\\w*])", text) {
 			if !exists(named) {
 				t.Errorf("%s: there is no %s", name, named)
+			}
+		}
+	}
+}
+
+// A comment that names the test which guards an invariant is only worth something while that test exists.
+func TestTestsNamedInCommentsExist(t *testing.T) {
+	sources, declared := texts(t, ".go"), map[string]bool{}
+	for _, source := range sources {
+		for _, test := range all(`func (Test\w+)`, source) {
+			declared[test] = true
+		}
+	}
+	for name, source := range sources {
+		for _, test := range all(`\b(Test[A-Z]\w+)`, comments(source)) {
+			if !declared[test] {
+				t.Errorf("%s: there is no %s", name, test)
 			}
 		}
 	}

@@ -60,16 +60,11 @@ func check(t *testing.T, programs, path string) {
 	}
 }
 
-// read returns a page's steps, and checks its links.
+// read returns a page's steps.
 func read(t *testing.T, path string) (steps []step) {
 	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
-	}
-	for _, link := range regexp.MustCompile(`\]\(([^)#]+)`).FindAllSubmatch(page, -1) {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(path), string(link[1]))); err != nil {
-			t.Errorf("broken link: %v", err)
-		}
 	}
 	for _, block := range regexp.MustCompile("(?s)```(sh|text)\n(.*?)\n```").FindAllStringSubmatch(string(page), -1) {
 		if block[1] == "sh" {
