@@ -25,8 +25,11 @@ func TestSharedPodsDecodeAsPlainOnesDo(t *testing.T) {
 				t.Fatalf("seed %d: got %v, want %v", seed, &replicas[i], &plain)
 			}
 		}
-		if a, b := replicas[0].Spec.Containers, replicas[1].Spec.Containers; len(a) > 0 && pod.Spec.Size() < largestSharedSpec && &a[0] != &b[0] {
+		if a, b := replicas[0].Spec.Containers, replicas[1].Spec.Containers; len(a) > 0 && pod.Spec.Size() < largestShared && &a[0] != &b[0] {
 			t.Fatalf("seed %d: two replicas do not share their spec", seed)
+		}
+		if a, b := replicas[0].OwnerReferences, replicas[1].OwnerReferences; len(a) > 0 && (&a[0] != &b[0] || cap(a) > len(a)) {
+			t.Fatalf("seed %d: two replicas do not share their owners, or appending to one's would reach the other", seed)
 		}
 	}
 }

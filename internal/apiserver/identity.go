@@ -12,6 +12,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // HoldIdentity has the server keep a Lease of its own name in kube-system, which says
@@ -31,7 +32,7 @@ func (s *Server) HoldIdentity(listening net.Addr) {
 				HolderIdentity: &s.process.Name, AcquireTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3 * period / time.Second)),
 			},
 		}
-		for alive := true; alive; alive = client.Sleep(ctx, period) {
+		for alive := true; alive; alive = client.Sleep(ctx, timings.UntilBeat(time.Now(), period)) {
 			lease.Spec.RenewTime = new(metav1.NowMicro())
 			if err := s.Write(ctx, s.self, s.ownWrite(Update, api.Leases.Resource, lease))[0].Err; err != nil {
 				slog.Debug("cannot renew the identity lease", "error", err)

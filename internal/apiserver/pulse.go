@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -41,8 +42,7 @@ func (s *Server) Pulse(ctx context.Context, beat func(*skiffv1.Beat) error) erro
 			}
 		}
 		select {
-		// All pulses beat together, so that an idle process wakes once for them.
-		case <-time.After(interval - time.Duration(time.Now().UnixNano())%interval):
+		case <-time.After(timings.UntilBeat(time.Now(), interval)):
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

@@ -115,7 +115,7 @@ func (c *Client) keepLinked(ctx context.Context) {
 
 // awaitFailure returns when link has broken, or with a better link if it hangs.
 func (c *Client) awaitFailure(ctx context.Context, link *Link) *Link {
-	patience := c.config.Timings.Pulse * 5 / 2
+	patience := 2 * c.config.Timings.Pulse
 	late := time.NewTimer(patience)
 	defer late.Stop()
 	var search <-chan *Link

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
+	"google.golang.org/grpc/mem"
 
 	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
@@ -19,6 +21,12 @@ const (
 	// dialTimeout bounds one attempt, so that a stale address is soon looked up again.
 	dialTimeout = 2 * time.Second
 )
+
+// gRPC would give any message of over 32 KiB a whole megabyte, and clear all of it for each.
+func init() {
+	pool, _ := mem.NewBinaryTieredBufferPool(8, 10, 12, 14, 15, 16, 17, 18, 19, 20) // the exponents are valid
+	experimental.SetDefaultBufferPool(pool)
+}
 
 var errLinkRetired = errors.New("moved to another apiserver")
 

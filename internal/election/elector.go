@@ -99,7 +99,7 @@ func (e *elector) next() (move skiffv1.CampaignRequest_Move, due time.Time) {
 	lease := e.timings.Lease
 	switch {
 	case e.fenced:
-		return renew, e.renewedAt.Add(e.timings.Renew)
+		return renew, e.renewedAt.Add(timings.UntilBeat(e.renewedAt, e.timings.Renew))
 	case e.term != 0:
 		return reclaim, due
 	case e.seen == nil:

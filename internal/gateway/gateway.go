@@ -54,7 +54,7 @@ type Gateway struct {
 
 // New returns a gateway for apiservers that keep the given timings.Profile.Pulse.
 func New(apiservers []APIServer, pulse time.Duration) *Gateway {
-	g := &Gateway{patience: pulse * 5 / 2, changed: time.Now()}
+	g := &Gateway{patience: 2 * pulse, changed: time.Now()}
 	for _, apiserver := range apiservers {
 		g.backends = append(g.backends, newBackend(apiserver))
 	}

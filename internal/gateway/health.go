@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skiff-k8s/skiff/internal/daemon"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // health is how good an apiserver is to connect to. Higher is better.
@@ -159,7 +160,7 @@ func (g *Gateway) record(seen *backend, h health) time.Duration {
 	if ranked(g.backends)[0].health < leading && now.Sub(g.changed) < eagerPeriod {
 		return eagerInterval
 	}
-	return g.patience
+	return timings.UntilBeat(now, g.patience)
 }
 
 func (b *backend) askAgain() {

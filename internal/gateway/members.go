@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // followInterval is how often the gateway asks which apiservers there are.
@@ -46,7 +48,7 @@ func (g *Gateway) monitorAll(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(followInterval):
+		case <-time.After(timings.UntilBeat(time.Now(), followInterval)):
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 var (
@@ -70,8 +72,6 @@ func (s *Store) AwaitQuorum(ctx context.Context) error {
 func (s *Store) trackQuorum(ctx context.Context) {
 	const interval = 100 * time.Millisecond
 	patience := 2*s.config.Timings.RaftElection + 3*interval
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
 	var leader uint64
 	var leaderless time.Duration // counted in ticks, so that time spent frozen is left out
 	for {
@@ -87,9 +87,14 @@ func (s *Store) trackQuorum(ctx context.Context) {
 			slog.Error("lost the quorum; refusing requests until a majority is back")
 			s.quorum.lose(ErrNoQuorum)
 		}
+		wait := interval
+		if leader != 0 {
+			// etcd announces a new leader, but not the loss of one.
+			wait = timings.UntilBeat(time.Now(), timings.Lab.Pulse)
+		}
 		select {
-		case <-ticker.C:
-			leaderless += interval
+		case <-time.After(wait):
+			leaderless += wait
 		case <-elected:
 			// etcd announces a leader just before it records it.
 			time.Sleep(time.Millisecond)

@@ -48,9 +48,9 @@ type Profile struct {
 // Lab is the default: failures are noticed while one watches.
 var Lab = Profile{
 	Name:  "lab",
-	Lease: 1400 * time.Millisecond, Renew: 350 * time.Millisecond, FreeOnDeath: true,
-	RaftElection: 300 * time.Millisecond, RaftHeartbeat: 50 * time.Millisecond,
-	Pulse:         200 * time.Millisecond,
+	Lease: 1400 * time.Millisecond, Renew: 500 * time.Millisecond, FreeOnDeath: true,
+	RaftElection: 300 * time.Millisecond, RaftHeartbeat: 60 * time.Millisecond,
+	Pulse:         250 * time.Millisecond,
 	NodeHeartbeat: time.Second, NodeSilence: 4 * time.Second, Toleration: 5 * time.Second,
 	JobRetry: Backoff{time.Second, 8 * time.Second}, DaemonRetry: Backoff{time.Second, 30 * time.Second},
 	AutoscalePeriod: time.Second, AutoscaleCalm: 15 * time.Second,

@@ -23,6 +23,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/controller/owned"
 	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/pki"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 const (
@@ -112,7 +113,7 @@ func (m *mirrors) startWatch(ctx context.Context, process inventory.Process) *wa
 		admin := daemon.NewClient(m.credentials, process.Name, process.Address)
 		defer admin.Close()
 		var last sighting
-		for alive := true; alive; alive = client.Sleep(ctx, probeInterval) {
+		for alive := true; alive; alive = client.Sleep(ctx, timings.UntilBeat(time.Now(), probeInterval)) {
 			if seen := probe(ctx, admin, process.Address); seen != last {
 				last = seen
 				m.runner.Post(ctx, func() {
