@@ -34,6 +34,7 @@ import (
 )
 
 func main() {
+	daemon.UseHalfTheCores()
 	process := daemon.New(api.RoleControllerManager,
 		"controller-manager moves workloads toward their specs. One replica leads; the others stand by with warm caches.")
 	apiservers := process.APIServersFlag()

@@ -61,6 +61,7 @@ func run(ctx context.Context, process *daemon.Process, o *options) error {
 	source := inputs.Cluster{Client: cluster}
 	switch o.runtime {
 	case "fake":
+		daemon.UseHalfTheCores()
 		return n.Run(fake.New(ctx, clusterFile, source))
 	case "containerd":
 		if len(nodes) != 1 || o.dataDir == "" {

@@ -13,6 +13,7 @@ import (
 )
 
 func main() {
+	daemon.UseHalfTheCores()
 	process := daemon.New(api.RoleScheduler,
 		"scheduler chooses a node for each pod. One replica leads; the others stand by with the same model of the cluster.")
 	apiservers := process.APIServersFlag()

@@ -84,6 +84,7 @@ func run(skiff, clusterName, logLevel string) (exitCode int, err error) {
 	if err != nil {
 		return 1, err
 	}
+	daemon.UseHalfTheCores()
 	process := daemon.New(api.RoleGateway, "")
 	return process.Main([]string{
 		"--name", self.Name, "--pki", cluster.CredentialsDir(self.Name), "--admin-address", spec.ListenAddress(self.Admin),
