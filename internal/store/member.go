@@ -19,9 +19,9 @@ const (
 	// catchUpEntries of the Raft log stay in memory for a member that lags. An entry is
 	// a whole batch, so etcd's default would hold gigabytes.
 	catchUpEntries = 1000
-	// fileInterval is how often what was applied is flushed to etcd's file. Durability rests
-	// on the Raft log alone, from which a restart applies the rest again.
-	fileInterval = time.Second
+	// What was applied is flushed to etcd's file after fileInterval or fileWrites. Durability
+	// rests on the Raft log alone, from which a restart applies the rest again.
+	fileInterval, fileWrites = time.Second, 1000
 )
 
 func startMember(config Config) (*embed.Etcd, error) {
@@ -53,7 +53,8 @@ func startMember(config Config) (*embed.Etcd, error) {
 	c.SocketOpts.ReuseAddress = true
 	c.TickMs, c.ElectionMs = uint(config.Timings.RaftHeartbeat.Milliseconds()), uint(config.Timings.RaftElection.Milliseconds())
 	c.QuotaBackendBytes, c.MaxRequestBytes = -1, 4*(maxBatchBytes+MaxObjectBytes)
-	c.SnapshotCatchUpEntries, c.BackendBatchInterval = catchUpEntries, fileInterval
+	c.SnapshotCatchUpEntries = catchUpEntries
+	c.BackendBatchInterval, c.BackendBatchLimit = fileInterval, fileWrites
 	// etcd would describe a slow transaction by printing all of it, Secrets included.
 	c.WarningApplyDuration, c.WarningUnaryRequestDuration = time.Hour, time.Hour
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(etcdLogger())

@@ -14,6 +14,7 @@ import (
 )
 
 func (req *request) write(ctx context.Context) error {
+	growStack(0)
 	write := &apiserver.Write{Verb: req.verb, Target: req.target}
 	var err error
 	switch req.verb {
@@ -38,6 +39,15 @@ func (req *request) write(ctx context.Context) error {
 		return result.Err
 	}
 	return req.replyWritten(&result)
+}
+
+// growStack gives a request's new goroutine the stack that a write needs, while there is
+// little on it to move. Growing it step by step, deep in a plan, took a twelfth of the time.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [16 << 10]byte
+	return room[i]
 }
 
 func (req *request) replyWritten(result *apiserver.Result) error {
