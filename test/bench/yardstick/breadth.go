@@ -130,7 +130,12 @@ func (t *trial) measure(steps ...step) error {
 }
 
 func (t *trial) take(s step) error {
-	if err := t.settle(); err != nil {
+	all, err := t.cluster.processes()
+	if err != nil {
+		return err
+	}
+	cpuBefore, err := settle(all)
+	if err != nil {
 		return err
 	}
 	allowed := *limit
@@ -150,38 +155,30 @@ func (t *trial) take(s step) error {
 	if errors.Is(err, errOverLimit) {
 		t.record(result{Figure: s.figure, Count: s.count, Value: allowed.Seconds(), Unfinished: true})
 	}
+	if err != nil {
+		return err
+	}
+	cpuAfter, err := cpuSeconds(all...)
 	if err == nil && s.check != nil {
 		err = s.check()
 	}
 	if err == nil {
-		t.record(result{Figure: s.figure, Count: s.count, Value: ms / 1000})
+		t.record(result{Figure: s.figure, Count: s.count, Value: ms / 1000, CPUSeconds: (cpuAfter - cpuBefore) / float64(max(s.rounds, 1))})
 	}
 	return err
 }
 
-// settle waits until the cluster uses less than half a core, but no more than five
-// seconds, so that a figure does not pay for the Events of the one before.
-func (t *trial) settle() error {
-	const window = 200 * time.Millisecond
-	all, err := t.cluster.processes()
-	if err != nil {
-		return err
-	}
-	var before float64
-	for round := range 25 {
-		var used float64
-		for _, p := range all {
-			seconds, err := p.cpuSeconds()
-			if err != nil {
-				return fmt.Errorf("%s: %w", p.Name, err)
-			}
-			used += seconds
-		}
-		if round > 0 && used-before < window.Seconds()/2 {
+// settle waits until the processes use less than half a core, but no more than five seconds,
+// so that a figure does not pay for the Events of the one before. It returns their CPU time.
+func settle(all []process) (used float64, err error) {
+	const window, longest = 200 * time.Millisecond, 5 * time.Second
+	used, err = cpuSeconds(all...)
+	for began := time.Now(); err == nil && time.Since(began) < longest; {
+		before := used
+		time.Sleep(window)
+		if used, err = cpuSeconds(all...); used-before < window.Seconds()/2 {
 			break
 		}
-		before = used
-		time.Sleep(window)
 	}
-	return nil
+	return used, err
 }

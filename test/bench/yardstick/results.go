@@ -29,6 +29,8 @@ type result struct {
 	Size int `json:"size,omitempty"`
 	// Count is how many pods, objects or watchers the figure is about.
 	Count int `json:"count,omitempty"`
+	// CPUSeconds is what the whole cluster used meanwhile. Other load on the machine changes it less than Value.
+	CPUSeconds float64 `json:"cpuSeconds,omitempty"`
 	// Unfinished says that the work was given up after Value seconds.
 	Unfinished bool `json:"unfinished,omitempty"`
 }
