@@ -48,9 +48,9 @@ func drawLeads(all []comparison) (string, error) {
 	draw(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">`, chartWidth, bottom+30)
 	draw(`<title>skiff's lead over Kubernetes</title>%s<rect class="paper" width="100%%" height="100%%" rx="6"/>`, chartStyle)
 	draw(`<text x="16" y="28" font-weight="600">skiff's lead over Kubernetes, on a logarithmic scale</text>`)
-	draw(`<path class="target" d="M%d 15v18"/><text x="%d" y="28">target</text>`, plotRight-270, plotRight-262)
-	draw(`<rect class="met" x="%d" y="18" width="12" height="12"/><text x="%d" y="28">not below it</text>`, plotRight-200, plotRight-182)
-	draw(`<rect class="missed" x="%d" y="18" width="12" height="12"/><text x="%d" y="28">below it</text>`, plotRight-80, plotRight-62)
+	draw(`<path class="target" d="M%d 15v18"/><text x="%d" y="28">target</text>`, plotRight-230, plotRight-222)
+	draw(`<rect class="met" x="%d" y="18" width="12" height="12"/><text x="%d" y="28">reached</text>`, plotRight-165, plotRight-147)
+	draw(`<rect class="missed" x="%d" y="18" width="12" height="12"/><text x="%d" y="28">missed</text>`, plotRight-80, plotRight-62)
 	for power := 1.0; power <= most; power *= 10 {
 		draw(`<path class="grid" d="M%.1f %dV%d"/><text x="%.1[1]f" y="%[4]d" text-anchor="middle">%s</text>`, x(power), plotTop-4, bottom+4, bottom+19, times(power))
 	}
