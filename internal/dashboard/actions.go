@@ -78,9 +78,10 @@ func (s *Server) act(w http.ResponseWriter, r *http.Request, session *session) e
 	if p.Role == api.RoleNodelet {
 		press.what += " of " + name
 	}
-	session.mu.Lock()
-	session.chronicle.pressed[name] = press
-	session.mu.Unlock()
+	session.update(func() {
+		session.chronicle.pressed[name] = press
+		session.alert()
+	})
 	// A press that turns out to change nothing must not date some later fault.
 	defer time.AfterFunc(alertFor, func() {
 		session.mu.Lock()
@@ -89,7 +90,6 @@ func (s *Server) act(w http.ResponseWriter, r *http.Request, session *session) e
 			delete(session.chronicle.pressed, name)
 		}
 	})
-	session.alert()
 	if err := button.apply(s.cluster, context.WithoutCancel(r.Context()), name); err != nil {
 		return err
 	}

@@ -1,11 +1,15 @@
 package dashboard
 
 import (
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/launcher"
@@ -42,6 +46,7 @@ func TestGuards(t *testing.T) {
 }
 
 func TestTableTellsEachViewerWhatItLacks(t *testing.T) {
+	const gone = -1
 	var rows table[int]
 	early, late := &viewer{}, &viewer{}
 	rows.put("kept", new(1))
@@ -51,14 +56,36 @@ func TestTableTellsEachViewerWhatItLacks(t *testing.T) {
 	rows.put("gone", nil)
 	rows.put("new", new(3))
 	rows.put("new", new(4))
-	if got := rows.take(early); len(got) != 2 || got["gone"] != nil || *got["new"] != 4 {
+	take := func(v *viewer) map[string]int {
+		got := map[string]int{}
+		for _, change := range rows.take(v) {
+			got[change.Key] = ptr.Deref(change.Row, gone)
+		}
+		return got
+	}
+	if got := take(early); !maps.Equal(got, map[string]int{"gone": gone, "new": 4}) {
 		t.Errorf("the early viewer got %v", got)
 	}
-	if got := rows.take(late); len(got) != 2 || *got["kept"] != 1 || *got["new"] != 4 {
+	if got := take(late); !maps.Equal(got, map[string]int{"kept": 1, "new": 4}) {
 		t.Errorf("the late viewer got %v", got)
 	}
 	if got := rows.take(early); len(got) != 0 {
 		t.Errorf("with no change, got %v", got)
+	}
+}
+
+func TestDigestsSlowDownInAFlood(t *testing.T) {
+	for _, c := range []struct {
+		changes        int
+		interval, want time.Duration
+	}{
+		{50, quickDigest, quickDigest}, {200, quickDigest, slowDigest},
+		{1000, slowDigest, slowDigest}, {200, slowDigest, quickDigest},
+		{1000, 0, 0},
+	} {
+		if got := digestAfter(c.changes, c.interval); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
 	}
 }
 

@@ -15,71 +15,129 @@ import (
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
-// digestMs spares the apiserver and the gateway the states that a pod only passes through.
-const digestMs = 400
-
 // unusualEvents leaves out those that every pod has, which the picture of the pods tells better.
 const unusualEvents = "reason!=Scheduled,reason!=SuccessfulCreate,reason!=SuccessfulDelete," +
 	"reason!=Pulling,reason!=Pulled,reason!=Created,reason!=Started,reason!=Killing"
 
-// followLeases takes every change, so that a takeover is timed to the millisecond.
-func (s *session) followLeases(ctx context.Context) {
-	request := &skiffv1.WatchRequest{Selectors: []*skiffv1.Selector{{Resource: api.Leases.Name, Namespace: metav1.NamespaceSystem}}}
-	s.follow(ctx, request, func() {}, func(response *skiffv1.WatchResponse) {
-		for _, change := range response.GetChanges() {
-			s.apply(change)
-			if role := api.Role(change.Name); role == api.RoleScheduler || role == api.RoleControllerManager {
-				if s.chronicle.leased(role, s.leases.rows[change.Namespace+"/"+change.Name], timeline.At(time.Now())) {
+// follower is one watch, and what to do with it. Its functions are called with session.mu held.
+type follower struct {
+	selectors []*skiffv1.Selector
+	// digest is the interval at which the watch starts. If it is zero, every change is taken.
+	digest time.Duration
+	// reset is called before a snapshot.
+	reset func()
+	// handle is called with each response, or with nil when the watch has failed.
+	handle func(*skiffv1.WatchResponse)
+}
+
+// followFaults takes every change to the leaders' leases and to nodes. They are few, and
+// so a takeover or a node's failure is timed and shown at once, however busy the pods are.
+func (s *session) followFaults(ctx context.Context) {
+	s.follow(ctx, follower{
+		selectors: []*skiffv1.Selector{{Resource: api.Leases.Name, Namespace: metav1.NamespaceSystem}, {Resource: api.Nodes.Name}},
+		reset:     s.clearNodes,
+		handle: func(response *skiffv1.WatchResponse) {
+			now := timeline.At(time.Now())
+			for _, change := range response.GetChanges() {
+				s.apply(change)
+				role := api.Role(change.Name)
+				if change.Resource != api.Leases.Name || role != api.RoleScheduler && role != api.RoleControllerManager {
+					continue
+				}
+				if s.chronicle.leased(role, s.leases.rows[change.Namespace+"/"+change.Name], now) {
 					s.alert()
 				}
 			}
-		}
+			s.wholeNodes = s.wholeNodes || response.GetVersion() != 0
+			s.takeCensus(now)
+		},
 	})
 }
 
+// followWorkloads takes digests, which spare the apiserver, the gateway and the page the
+// states that a pod only passes through.
 func (s *session) followWorkloads(ctx context.Context) {
-	request := &skiffv1.WatchRequest{DigestMs: digestMs, Selectors: []*skiffv1.Selector{
-		{Resource: api.Pods.Name},
-		{Resource: api.Nodes.Name},
-		{Resource: api.Leases.Name, Namespace: corev1.NamespaceNodeLease},
-		{Resource: api.Events.Name, Fields: unusualEvents},
-		{Resource: api.Deployments.Name, Namespace: sampleKey.Namespace, Fields: "metadata.name=" + sampleKey.Name},
-	}}
-	s.follow(ctx, request, s.clearWorkloads, func(response *skiffv1.WatchResponse) {
-		now := timeline.At(time.Now())
-		for _, change := range response.GetChanges() {
-			s.apply(change)
-		}
-		if response == nil && s.staleSince == 0 {
-			s.staleSince = now
-		} else if response.GetVersion() != 0 {
-			s.staleSince = 0
-			s.chronicle.counted(s.census(), now)
-		}
+	news := false
+	s.follow(ctx, follower{
+		selectors: []*skiffv1.Selector{
+			{Resource: api.Pods.Name},
+			{Resource: api.Leases.Name, Namespace: corev1.NamespaceNodeLease},
+			{Resource: api.Events.Name, Fields: unusualEvents},
+			{Resource: api.Deployments.Name, Namespace: sampleKey.Namespace, Fields: "metadata.name=" + sampleKey.Name},
+		},
+		digest: quickDigest,
+		reset:  s.clearWorkloads,
+		handle: func(response *skiffv1.WatchResponse) {
+			now := timeline.At(time.Now())
+			for _, change := range response.GetChanges() {
+				s.apply(change)
+				news = news || change.Resource != api.Leases.Name
+			}
+			s.wholePods = response.GetVersion() != 0
+			if response == nil && s.staleSince == 0 {
+				s.staleSince = now
+				s.wakeViewers()
+			} else if s.wholePods {
+				if s.takeCensus(now); news || s.staleSince != 0 {
+					s.wakeViewers()
+				}
+				s.staleSince, news = 0, false
+			}
+		},
 	})
 }
 
-// follow keeps a watch going until ctx ends. It calls reset before a snapshot, and handle
-// with each response, or with nil when the watch has failed. Both are called with s.mu held.
-func (s *session) follow(ctx context.Context, request *skiffv1.WatchRequest, reset func(), handle func(*skiffv1.WatchResponse)) {
-	for alive := true; alive; alive = client.Sleep(ctx, 50*time.Millisecond) {
-		expired, _ := client.Call(ctx, s.client, func(ctx context.Context, link *client.Link) (bool, error) {
-			watch, err := link.Objects.Watch(ctx, request)
-			for snapshot := request.AfterVersion == 0; err == nil; snapshot = false {
-				var response *skiffv1.WatchResponse
-				response, err = watch.Recv()
-				s.mu.Lock()
-				if snapshot && err == nil {
-					reset()
-				}
-				handle(response)
-				s.mu.Unlock()
-				request.AfterVersion = max(request.AfterVersion, response.GetVersion())
+// takeCensus counts only a state that the cluster was in, not half a snapshot or digest.
+func (s *session) takeCensus(now timeline.Time) {
+	if s.wholeNodes && s.wholePods {
+		s.chronicle.counted(s.census, now)
+	}
+}
+
+// follow keeps a watch going until ctx ends.
+func (s *session) follow(ctx context.Context, f follower) {
+	request := &skiffv1.WatchRequest{Selectors: f.selectors}
+	for pause := time.Duration(0); client.Sleep(ctx, pause); {
+		_, err := client.Call(ctx, s.client, func(ctx context.Context, link *client.Link) (_ struct{}, err error) {
+			if f.digest, err = s.receive(ctx, link, request, f); err != nil {
+				s.update(func() { f.handle(nil) })
 			}
-			return status.Code(err) == codes.OutOfRange, nil
+			if status.Code(err) == codes.OutOfRange {
+				request.AfterVersion = 0
+			}
+			return struct{}{}, err
 		})
-		if expired {
-			request.AfterVersion = 0
+		if pause = 0; err != nil {
+			pause = 50 * time.Millisecond
 		}
 	}
+}
+
+// receive runs one watch, and advances request past all that it got. It ends when the
+// watch fails, or should be opened again at another pace, which it returns.
+func (s *session) receive(ctx context.Context, link *client.Link, request *skiffv1.WatchRequest, f follower) (time.Duration, error) {
+	request.DigestMs = uint32(f.digest.Milliseconds())
+	watch, err := link.Objects.Watch(ctx, request)
+	// The first whole response is the snapshot, or is empty: it says nothing of the rate of change.
+	for snapshot, first, changes := request.AfterVersion == 0, true, 0; err == nil; snapshot = false {
+		var response *skiffv1.WatchResponse
+		if response, err = watch.Recv(); err != nil {
+			break
+		}
+		s.update(func() {
+			if snapshot {
+				f.reset()
+			}
+			f.handle(response)
+		})
+		if changes += len(response.Changes); response.Version == 0 {
+			continue
+		}
+		request.AfterVersion = response.Version
+		if next := digestAfter(changes, f.digest); !first && next != f.digest {
+			return next, nil
+		}
+		first, changes = false, 0
+	}
+	return f.digest, err
 }

@@ -15,15 +15,8 @@ import (
 	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
-const (
-	// linger keeps a session, and so its timeline, through the reload of a page.
-	linger = 5 * time.Second
-	// frameInterval is how often a page is told what has changed.
-	frameInterval = 250 * time.Millisecond
-	// Processes are asked every calmPoll, and for alertFor after a fault every alertPoll,
-	// which is thus how exactly a Raft election is timed.
-	calmPoll, alertPoll, alertFor = 500 * time.Millisecond, 40 * time.Millisecond, 2 * time.Second
-)
+// linger keeps a session, and so its timeline, through the reload of a page.
+const linger = 5 * time.Second
 
 // session is all that the dashboard knows and does while pages are open.
 type session struct {
@@ -41,6 +34,9 @@ type session struct {
 	polls int
 	// staleSince is when the watch failed. It is zero while world is live.
 	staleSince timeline.Time
+	// alerted is when a fault was last caused or seen.
+	alerted time.Time
+	viewers map[*viewer]struct{}
 }
 
 func (s *Server) join() (_ *session, err error) {
@@ -78,47 +74,71 @@ func startSession(cluster *launcher.Cluster) (*session, error) {
 		return nil, err
 	}
 	ctx, end := context.WithCancel(context.Background())
-	s := &session{cluster: cluster, compose: spec.Compose, lease: profile.Lease, alerts: make(chan struct{}, 1), end: end}
+	s := &session{cluster: cluster, compose: spec.Compose, lease: profile.Lease, alerts: make(chan struct{}, 1), end: end, viewers: map[*viewer]struct{}{}}
 	s.chronicle, s.staleSince = newChronicle(spec.Processes), timeline.At(time.Now())
 	if s.client, err = cluster.Dial(ctx); err != nil {
 		end()
 		return nil, err
 	}
 	go s.poll(ctx)
-	go s.followLeases(ctx)
+	go s.followFaults(ctx)
 	go s.followWorkloads(ctx)
 	return s, nil
 }
 
-// alert has the processes asked at once, and often for a while.
+// update runs change with s.mu held, and wakes the viewers if it has added to the chronicle.
+func (s *session) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.chronicle.revision
+	if change(); s.chronicle.revision != before {
+		s.wakeViewers()
+	}
+}
+
+// wakeViewers has a frame sent to each page. The caller holds s.mu.
+func (s *session) wakeViewers() {
+	for v := range s.viewers {
+		signal(v.news)
+	}
+}
+
+// alert has the processes asked at once, and often for a while. The caller holds s.mu.
 func (s *session) alert() {
+	s.alerted = time.Now()
+	signal(s.alerts)
+}
+
+func signal(c chan<- struct{}) {
 	select {
-	case s.alerts <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
 
+// await returns after the pause, or sooner if it is signalled. It reports whether ctx is still alive.
+func await(ctx context.Context, signalled <-chan struct{}, pause time.Duration) bool {
+	select {
+	case <-signalled:
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
 func (s *session) poll(ctx context.Context) {
 	defer s.cluster.Close()
-	for alerted := (time.Time{}); ctx.Err() == nil; {
-		if status, err := s.cluster.Status(ctx); err == nil {
-			s.mu.Lock()
-			s.polls++
-			if s.chronicle.observe(status, timeline.At(time.Now())) {
-				alerted = time.Now()
+	for pause := time.Duration(0); await(ctx, s.alerts, pause); {
+		status, err := s.cluster.Status(ctx)
+		s.update(func() {
+			if err == nil {
+				s.polls++
+				if s.chronicle.observe(status, timeline.At(time.Now())) {
+					s.alerted = time.Now()
+				}
 			}
-			s.mu.Unlock()
-		}
-		pause := calmPoll
-		if time.Since(alerted) < alertFor {
-			pause = alertPoll
-		}
-		select {
-		case <-s.alerts:
-			alerted = time.Now()
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+			pause = pace(s.alerted, alertPoll, calmPoll)
+		})
 	}
 }
 
@@ -141,32 +161,42 @@ type frame struct {
 }
 
 // viewer is how far one page has been told.
-type viewer struct{ polls, revision int }
+type viewer struct {
+	polls, revision int
+	// news is signalled when there is something that should not wait for the next regular frame.
+	news chan struct{}
+}
 
 // stream sends frames, as lines of JSON, until the page goes. A page that reads slowly
 // holds up nobody: it gets fewer frames, each with the latest state of what has changed.
 func (s *Server) stream(w http.ResponseWriter, r *http.Request, session *session) error {
 	const patience = time.Minute
-	v := &viewer{}
-	defer func() {
-		session.mu.Lock()
-		defer session.mu.Unlock()
+	v := &viewer{news: make(chan struct{}, 1)}
+	session.update(func() { session.viewers[v] = struct{}{} })
+	defer session.update(func() {
+		delete(session.viewers, v)
 		session.forget(v)
-	}()
+	})
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	out := http.NewResponseController(w)
-	for open := true; open; open = client.Sleep(r.Context(), frameInterval) {
+	for {
+		line, pause := session.nextFrame(v)
 		_ = out.SetWriteDeadline(time.Now().Add(patience))
-		if _, err := w.Write(session.nextFrame(v)); err != nil || out.Flush() != nil {
-			break
+		_, err := w.Write(line)
+		if err != nil || out.Flush() != nil || !client.Sleep(r.Context(), leastGap) || !await(r.Context(), v.news, pause-leastGap) {
+			return nil //nolint:nilerr // The page has gone.
 		}
 	}
-	return nil
 }
 
-func (s *session) nextFrame(v *viewer) []byte {
+// nextFrame also says how long it is until the next one, unless there is news.
+func (s *session) nextFrame(v *viewer) (line []byte, pause time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	select {
+	case <-v.news: // This frame has it.
+	default:
+	}
 	f := frame{
 		Now: timeline.At(time.Now()), StaleSince: s.staleSince, Compose: s.compose, LeaseMs: s.lease.Milliseconds(),
 		Leases: s.leases.take(v), Nodes: s.nodes.take(v), Pods: s.pods.take(v), Events: s.events.take(v), Sample: s.sample.take(v),
@@ -177,6 +207,6 @@ func (s *session) nextFrame(v *viewer) []byte {
 	if v.revision != s.chronicle.revision {
 		v.revision, f.Timeline, f.Log = s.chronicle.revision, &s.chronicle.timeline, s.chronicle.log
 	}
-	line, _ := json.Marshal(f) // Its types always encode.
-	return append(line, '\n')
+	line, _ = json.Marshal(f) // Its types always encode.
+	return append(line, '\n'), pace(s.alerted, alertFrame, calmFrame)
 }

@@ -6,8 +6,14 @@ type table[T comparable] struct {
 	unseen map[*viewer]map[string]struct{}
 }
 
-// delta is the rows that changed. One that is gone is nil.
-type delta[T comparable] map[string]*T
+// delta is the rows that changed. It is a list, since a browser is slow to make an object with thousands of keys.
+type delta[T comparable] []keyed[T]
+
+// keyed is a row, or nil if it is gone.
+type keyed[T comparable] struct {
+	Key string `json:"key"`
+	Row *T     `json:"row,omitempty"`
+}
 
 // put sets a row, or removes it if row is nil.
 func (t *table[T]) put(key string, row *T) {
@@ -35,17 +41,18 @@ func (t *table[T]) clear() {
 // take returns what v has not seen, which at first is every row.
 func (t *table[T]) take(v *viewer) delta[T] {
 	keys, known := t.unseen[v]
-	changes := make(delta[T], len(keys))
+	changes := make(delta[T], 0, len(keys))
 	if !known {
 		for key, row := range t.rows {
-			changes[key] = &row
+			changes = append(changes, keyed[T]{key, &row})
 		}
 	}
 	for key := range keys {
-		changes[key] = nil
+		change := keyed[T]{Key: key}
 		if row, exists := t.rows[key]; exists {
-			changes[key] = &row
+			change.Row = &row
 		}
+		changes = append(changes, change)
 	}
 	if t.unseen == nil {
 		t.unseen = map[*viewer]map[string]struct{}{}

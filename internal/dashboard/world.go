@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unique"
 
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/timeline"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
@@ -28,8 +26,12 @@ type world struct {
 	pods   table[pod]
 	events table[event]
 	sample table[sample]
-	// readyPods and activePods count rows of pods.
-	readyPods, activePods int
+	// census counts rows of pods and nodes.
+	census census
+	// wholeNodes and wholePods are unset while only a part of a snapshot or digest has been applied.
+	wholeNodes, wholePods bool
+	// skimmed is reused for every pod, which spares the garbage collector.
+	skimmed corev1.Pod
 }
 
 type lease struct {
@@ -44,12 +46,6 @@ type node struct {
 	Cordoned bool   `json:"cordoned,omitempty"`
 	Zone     string `json:"zone,omitempty"`
 }
-
-// pod is its node, its owner as KIND/NAME, and its state. An array is short in JSON.
-type pod [3]string
-
-// The states of a pod.
-const podReady, podStarting, podFailing, podTerminating, podDone = "r", "s", "f", "t", "d"
 
 type event struct {
 	At      timeline.Time `json:"at"`
@@ -72,28 +68,34 @@ func (w *world) forget(v *viewer) {
 	w.sample.forget(v)
 }
 
-// clearWorkloads prepares for a new snapshot. Leases are only ever replaced.
-func (w *world) clearWorkloads() {
+// clearNodes and clearWorkloads prepare for a new snapshot. Leases are only ever replaced.
+func (w *world) clearNodes() {
 	w.nodes.clear()
+	w.census.failedNodes, w.wholeNodes = 0, false
+}
+
+func (w *world) clearWorkloads() {
 	w.pods.clear()
 	w.events.clear()
 	w.sample.clear()
-	w.readyPods, w.activePods = 0, 0
+	w.census.readyPods, w.census.activePods = 0, 0
 }
 
 func (w *world) apply(change *skiffv1.Change) {
 	key := api.Key{Namespace: change.Namespace, Name: change.Name}.String()
 	switch change.Resource {
 	case api.Pods.Name:
-		w.count(w.pods.rows[key], -1)
-		row := rowOf(change, podRow)
-		if row != nil && *row == (pod{}) {
-			row = nil
+		var row *pod
+		if change.Type != skiffv1.Change_TYPE_DELETED && skimPod(change.Body, &w.skimmed) == nil {
+			row = podRow(&w.skimmed)
 		}
+		w.countPod(key, -1)
 		w.pods.put(key, row)
-		w.count(w.pods.rows[key], 1)
+		w.countPod(key, 1)
 	case api.Nodes.Name:
+		w.countNode(key, -1)
 		w.nodes.put(key, rowOf(change, nodeRow))
+		w.countNode(key, 1)
 	case api.Leases.Name:
 		w.leases.put(key, rowOf(change, leaseRow))
 	case api.Deployments.Name:
@@ -108,24 +110,20 @@ func (w *world) apply(change *skiffv1.Change) {
 	}
 }
 
-func (w *world) count(p pod, sign int) {
-	switch p[2] {
-	case podReady:
-		w.readyPods += sign
-		fallthrough
-	case podStarting, podFailing:
-		w.activePods += sign
+func (w *world) countNode(key string, sign int) {
+	if n, exists := w.nodes.rows[key]; exists && !n.Ready {
+		w.census.failedNodes += sign
 	}
 }
 
-func (w *world) census() census {
-	c := census{readyPods: w.readyPods, activePods: w.activePods}
-	for _, n := range w.nodes.rows {
-		if !n.Ready {
-			c.failedNodes++
-		}
+func (w *world) countPod(key string, sign int) {
+	switch w.pods.rows[key][2] {
+	case podReady:
+		w.census.readyPods += sign
+		fallthrough
+	case podStarting, podFailing:
+		w.census.activePods += sign
 	}
-	return c
 }
 
 // rowOf returns nil for an object that is gone.
@@ -138,36 +136,6 @@ func rowOf[S, Row any, T interface {
 		return nil
 	}
 	return new(view(obj))
-}
-
-// podRow is empty for the mirror of a control-plane process, which has a row of its own.
-func podRow(p *corev1.Pod) pod {
-	if _, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]; mirror && p.Spec.NodeName == "" {
-		return pod{}
-	}
-	owner, state := "", podStarting
-	if ref := metav1.GetControllerOfNoCopy(p); ref != nil {
-		owner = ref.Kind + "/" + ref.Name
-	}
-	switch {
-	case p.DeletionTimestamp != nil:
-		state = podTerminating
-	case p.Status.Phase == corev1.PodSucceeded:
-		state = podDone
-	case podfacts.Ready(p):
-		state = podReady
-	case p.Status.Phase == corev1.PodFailed || slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), failing):
-		state = podFailing
-	}
-	return pod{unique.Make(p.Spec.NodeName).Value(), unique.Make(owner).Value(), state}
-}
-
-func failing(container corev1.ContainerStatus) bool {
-	if ended := container.State.Terminated; ended != nil {
-		return ended.ExitCode != 0
-	}
-	waiting := container.State.Waiting
-	return waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
 }
 
 func nodeRow(n *corev1.Node) node {

@@ -1,53 +1,70 @@
-// drawTimeline replaces what element holds with a drawing of timeline: see timeline.go.
+// drawTimeline fills element with a drawing of timeline: see timeline.go.
+// A caller that knows element's width passes it as room, which saves a layout.
 // Dragging across it zooms in, and a double click zooms out again.
-function drawTimeline(element, timeline) {
+function drawTimeline(element, timeline, room) {
   "use strict";
   const left = 160, right = 16, axisHeight = 22;
   // A live timeline shares its page, and counts back from its end, which is now.
   const [laneHeight, groupGap, chartHeight, zero] = timeline.live ? [18, 5, 44, timeline.to] : [22, 8, 60, timeline.from];
   const baseline = laneHeight / 2 + 4;
-  const width = Math.max(element.clientWidth, 480);
+  const width = Math.max(room ?? element.clientWidth, 480);
   const [from, to] = element.timelineZoom || [timeline.from, Math.max(timeline.to, timeline.from + 1)];
   const x = (time) => left + (Math.min(Math.max(time, from), to) - from) / (to - from) * (width - left - right);
   const seconds = (time) => `${+((time - zero) / 1000).toFixed(2)} s`;
 
   const add = (parent, tag, attributes, text) => {
-    const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-    for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-    if (text !== undefined) node.textContent = text;
-    parent?.append(node);
-    return node;
+    const shape = {tag, attributes, text, children: []};
+    parent?.children.push(shape);
+    return shape;
+  };
+  // show makes parent's children into the shapes. It changes only what differs from the last drawing,
+  // which spares the browser most of a layout and a repaint, and keeps a tooltip open.
+  const show = (parent, shapes) => {
+    let next = parent.firstElementChild;
+    for (const shape of shapes) {
+      const fits = next?.shape?.tag === shape.tag && next.shape.attributes.class === shape.attributes.class;
+      const node = fits ? next : document.createElementNS("http://www.w3.org/2000/svg", shape.tag);
+      for (const name in shape.attributes) if (node.shape?.attributes[name] !== shape.attributes[name]) node.setAttribute(name, shape.attributes[name]);
+      for (const name in node.shape?.attributes) if (!(name in shape.attributes)) node.removeAttribute(name);
+      if (node.shape?.text !== shape.text) node.textContent = shape.text;
+      node.shape = shape;
+      show(node, shape.children);
+      if (!fits) next ? next.replaceWith(node) : parent.append(node);
+      next = node.nextElementSibling;
+    }
+    while (parent.childElementCount > shapes.length) parent.lastElementChild.remove();
   };
   const svg = add(null, "svg", {width, role: "img", "aria-label": "Timeline of the cluster's processes"});
-  const grid = add(svg, "g", {});
+  const grid = add(svg, "g", {}), names = add(svg, "g", {}), legend = add(svg, "g", {});
   const kinds = new Set();
   let y = axisHeight;
 
-  const drawSpan = (lane, span) => {
+  const drawSpan = (row, lane, span) => {
     const end = span.to || timeline.to;
     if (end < from || span.from > to) return;
     kinds.add(span.kind);
     // A term sits lower than a fault, so that it shows from under one.
     const top = y + laneHeight / 2 - (span.kind === "term" ? 6 : 9), length = Math.max(x(end) - x(span.from), 2);
-    const bar = add(svg, "rect", {class: span.kind, x: x(span.from), y: top, width: length, height: 15, rx: 3});
+    const bar = add(row, "rect", {class: span.kind, x: x(span.from), y: top, width: length, height: 15, rx: 3});
     add(bar, "title", {}, `${lane.name}: ${span.label || span.kind}, from ${seconds(span.from)} to ${seconds(end)}`);
     const covered = lane.spans.reduce((first, other) => other.from > span.from ? Math.min(first, other.from) : first, end);
     const label = [span.label, span.label?.split(" ").at(span.kind === "term" ? -1 : 0)].find((text) => text && text.length * 6 + 12 < x(covered) - x(span.from));
-    if (label) add(svg, "text", {class: "label", x: x(span.from) + 8, y: top + 11.5}, label);
+    if (label) add(row, "text", {class: "label", x: x(span.from) + 8, y: top + 11.5}, label);
   };
-  const drawMark = (lane, mark) => {
+  const markShapes = {violation: "m0 -9l7 9l-7 9l-7 -9z", refused: "m0 -5l6 11h-12z"};
+  const drawMark = (row, lane, mark) => {
     if (mark.at < from || mark.at > to) return;
     kinds.add(mark.kind);
-    const d = mark.kind === "violation" ? `M${x(mark.at)} ${y + 2}l7 9l-7 9l-7 -9z` : `M${x(mark.at)} ${y + laneHeight - 8}l4 8h-8z`;
-    add(add(svg, "path", {class: mark.kind, d}), "title", {}, `${lane.name} at ${seconds(mark.at)}: ${mark.label || mark.kind}`);
+    const d = `M${x(mark.at)} ${y + laneHeight / 2}${markShapes[mark.kind]}`;
+    add(add(row, "path", {class: mark.kind, d}), "title", {}, `${lane.name} at ${seconds(mark.at)}: ${mark.label || mark.kind}`);
   };
   (timeline.lanes || []).forEach((lane, i, lanes) => {
     if (i > 0 && lane.group !== lanes[i - 1].group) y += groupGap;
-    add(svg, "text", {x: 0, y: y + baseline}, lane.name);
-    add(svg, "line", {class: "rule", x1: left, x2: width - right, y1: y + laneHeight / 2, y2: y + laneHeight / 2});
-    const termsFirst = [...lane.spans || []].sort((a, b) => (b.kind === "term") - (a.kind === "term"));
-    termsFirst.forEach((span) => drawSpan(lane, span));
-    (lane.marks || []).forEach((mark) => drawMark(lane, mark));
+    add(names, "text", {x: 0, y: y + baseline}, lane.name);
+    add(names, "line", {class: "rule", x1: left, x2: width - right, y1: y + laneHeight / 2, y2: y + laneHeight / 2});
+    const row = add(svg, "g", {}), termsFirst = [...lane.spans || []].sort((a, b) => (b.kind === "term") - (a.kind === "term"));
+    termsFirst.forEach((span) => drawSpan(row, lane, span));
+    (lane.marks || []).forEach((mark) => drawMark(row, lane, mark));
     y += laneHeight;
   });
 
@@ -77,16 +94,17 @@ function drawTimeline(element, timeline) {
   let legendX = left;
   for (const kind of kinds) {
     const name = {term: "leading", refused: "refused writes"}[kind] || kind;
-    add(svg, "rect", {class: kind, x: legendX, y: y + 14, width: 12, height: 12, rx: 3});
-    add(svg, "text", {class: "faint", x: legendX + 17, y: y + 24}, name);
+    if (kind in markShapes) add(legend, "path", {class: kind, d: `M${legendX + 6} ${y + 20}${markShapes[kind]}`});
+    else add(legend, "rect", {class: kind, x: legendX, y: y + 14, width: 12, height: 12, rx: 3});
+    add(legend, "text", {class: "faint", x: legendX + 17, y: y + 24}, name);
     legendX += 36 + name.length * 6.5;
   }
-  svg.setAttribute("height", y + 32);
+  svg.attributes.height = y + 32;
 
   const timeAt = (event) => from + (event.clientX - element.getBoundingClientRect().left - left) / (width - left - right) * (to - from);
   const zoom = (range) => {
     element.timelineZoom = range;
-    drawTimeline(element, timeline);
+    drawTimeline(element, timeline, room);
   };
   element.onpointerdown = (event) => { element.timelinePress = timeAt(event); };
   element.onpointerup = (event) => {
@@ -95,5 +113,5 @@ function drawTimeline(element, timeline) {
   };
   element.ondblclick = () => zoom(null);
   element.classList.add("timeline");
-  element.replaceChildren(svg);
+  show(element, [svg]);
 }

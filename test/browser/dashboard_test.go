@@ -24,7 +24,7 @@ import (
 func TestDashboard(t *testing.T) {
 	shared := start(t, skifftest.Options{})
 	step := func(name string, run func(*page)) {
-		if !t.Run(name, func(t *testing.T) { run(&page{shared.Cluster, t, shared.ctx, shared.url}) }) {
+		if !t.Run(name, func(t *testing.T) { run(&page{shared.Cluster, &Tab{t, shared.ctx}, shared.url}) }) {
 			t.FailNow()
 		}
 	}
@@ -32,15 +32,15 @@ func TestDashboard(t *testing.T) {
 	step("is refused without the token", func(p *page) {
 		address, _, _ := strings.Cut(p.url, "#")
 		for _, url := range []string{address, address + "#token=wrong"} {
-			p.open(url)
-			p.await("#refused", "needs its token")
-			if text := p.evaluate("document.body.textContent"); strings.Contains(text, "apiserver-1") {
+			p.Open(url)
+			p.Await("#refused", "needs its token")
+			if text := p.Evaluate("document.body.textContent"); strings.Contains(text, "apiserver-1") {
 				p.t.Errorf("%s shows the cluster: %s", url, text)
 			}
 		}
-		p.open(p.url)
-		p.await("#verdict", "It survives 1 failure")
-		if shown := p.evaluate("location.href"); shown != address {
+		p.Open(p.url)
+		p.Await("#verdict", "It survives 1 failure")
+		if shown := p.Evaluate("location.href"); shown != address {
 			p.t.Errorf("the address bar keeps %s", shown)
 		}
 	})
@@ -48,24 +48,29 @@ func TestDashboard(t *testing.T) {
 	step("kills a leader and shows the new term", func(p *page) {
 		victim := p.Leader("scheduler")
 		old, _ := p.Status().Leader(api.RoleScheduler)
-		p.await("#scheduler .lease", "held by "+victim)
+		p.Await("#scheduler .lease", "held by "+victim)
 		p.press("Kill", victim)
 		term := fmt.Sprint("term ", old.Term+1)
-		p.await("#scheduler .head", term)
-		p.await("#log", "leads in "+term)
-		p.await("#log", "after the kill")
-		p.await("#timeline", term)
-		p.await("#"+victim, "stopped")
+		p.Await("#scheduler .head", term)
+		p.Await("#log", "leads in "+term)
+		p.Await("#log", "after the kill")
+		p.Await("#timeline", term)
+		p.Await("#"+victim, "stopped")
 		p.press("Start", victim)
-		p.await("#"+victim, "standby")
+		p.Await("#"+victim, "standby")
 	})
 
 	step("isolates and heals", func(p *page) {
 		victim := p.Leader("controller-manager")
 		p.press("Isolate", victim)
-		p.await("#log", "after the cut")
+		p.Await("#log", "after the cut")
 		p.press("Heal", victim)
-		p.await("#"+victim, "standby")
+		p.Await("#"+victim, "standby")
+	})
+
+	step("marks a fenced write", func(p *page) {
+		p.fenceAWrite()
+		p.Await("#timeline path.refused", "under a fence that was no longer current")
 	})
 
 	step("shows markup as text", func(p *page) {
@@ -75,8 +80,8 @@ func TestDashboard(t *testing.T) {
 			InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: "default", Name: "<u>pod</u>"},
 		}, metav1.CreateOptions{})
 		p.must(err)
-		p.await("#events", markup)
-		if made := p.evaluate(`document.querySelectorAll("#events :is(img, i, u, p b)").length`); made != "0" {
+		p.Await("#events", markup)
+		if made := p.Evaluate(`document.querySelectorAll("#events :is(img, i, u, p b)").length`); made != "0" {
 			p.t.Errorf("the event made %s elements", made)
 		}
 	})
@@ -84,27 +89,27 @@ func TestDashboard(t *testing.T) {
 	step("scales, rolls, and explains a pod by keyboard", func(p *page) {
 		p.scaleSample(6)
 		p.click("#roll")
-		p.await("#events", "from 1 to 0")
-		p.await("#census", "6 of 6 pods ready")
+		p.Await("#events", "from 1 to 0")
+		p.Await("#census", "6 of 6 pods ready")
 		p.do(chromedp.Focus(chromedp.CSS("#map canvas")), chromedp.KeyEvent(kb.ArrowRight+" "))
-		p.await("#dialog-title", "node-2: Ready")
+		p.Await("#dialog-title", "node-2: Ready")
 		p.do(chromedp.Focus(chromedp.CSS("dialog td button")), chromedp.KeyEvent(kb.Enter))
 		for _, want := range []string{"admin", "deployment-controller", "replicaset-controller", "bound to node-2", "Running, Ready"} {
-			p.await("dialog", want)
+			p.Await("dialog", want)
 		}
 		p.click("#close")
 	})
 
 	step("says that the quorum is lost, and marks what is stale", func(p *page) {
 		p.press("Kill", "apiserver-1")
-		p.await("#verdict", "no further failure")
+		p.Await("#verdict", "no further failure")
 		p.press("Freeze", "apiserver-2")
-		p.await("#verdict", "No quorum")
-		p.await("#stale", "Stale")
-		p.await("#apiserver-3", "no leader")
-		p.await("#census", "6 of 6 pods ready")
+		p.Await("#verdict", "No quorum")
+		p.Await("#stale", "Stale")
+		p.Await("#apiserver-3", "no leader")
+		p.Await("#census", "6 of 6 pods ready")
 		p.press("Thaw", "apiserver-2")
-		p.await("#log", "The quorum is back")
+		p.Await("#log", "The quorum is back")
 		p.scaleSample(7)
 	})
 
@@ -115,14 +120,14 @@ func TestDashboard(t *testing.T) {
 		defer func() { p.must(atomicfile.Write(path, spec, 0o600)) }()
 		p.must(atomicfile.Write(path, bytes.Replace(spec, []byte("{"), []byte(`{"compose": true,`), 1), 0o600))
 		p.press("Freeze", "scheduler-1")
-		p.await("dialog pre", "docker compose pause scheduler-1")
+		p.Await("dialog pre", "docker compose pause scheduler-1")
 		p.click("#close")
 	})
 
 	step("outlives the gateway", func(p *page) {
 		p.Kill("gateway")
-		p.await("#verdict", "The gateway does not answer")
+		p.Await("#verdict", "The gateway does not answer")
 		p.Start("gateway")
-		p.await("#verdict", "Quorum held")
+		p.Await("#verdict", "Quorum held")
 	})
 }

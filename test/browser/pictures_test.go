@@ -23,8 +23,8 @@ func (p *page) shoot(name string) {
 	for range 2 {
 		picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
 		p.must(err)
-		p.must(os.WriteFile(filepath.Join(*pictures, name+"-"+p.evaluate("document.documentElement.dataset.theme")+".png"), picture, 0o644))
-		p.evaluate(`document.querySelector("#theme").click()`)
+		p.must(os.WriteFile(filepath.Join(*pictures, name+"-"+p.Evaluate("document.documentElement.dataset.theme")+".png"), picture, 0o644))
+		p.Evaluate(`document.querySelector("#theme").click()`)
 	}
 }
 
@@ -33,7 +33,7 @@ func startForPictures(t *testing.T, nodes int) *page {
 		t.Skip("no -pictures folder was given")
 	}
 	p := start(t, skifftest.Options{Nodes: nodes})
-	p.open(p.url)
+	p.Open(p.url)
 	return p
 }
 
@@ -43,14 +43,14 @@ func TestPictureOfAFailover(t *testing.T) {
 	p.skiff("kubectl", "create", "deployment", "web", "--image", "nginx", "--replicas", "24")
 	p.scaleSample(36)
 	p.press("Kill", "nodelet-3")
-	p.await("#log", "NotReady")
+	p.Await("#log", "NotReady")
 	for _, fault := range [][3]string{{"Kill", "scheduler", "leads in term"}, {"Kill", "apiserver", "leads Raft"}, {"Freeze", "controller-manager", "after the freeze"}} {
 		p.press(fault[0], p.Leader(fault[1]))
-		p.await("#log", fault[2])
+		p.Await("#log", fault[2])
 		time.Sleep(4 * time.Second) // This only spreads the faults along the timeline.
 	}
 	p.click("#roll")
-	p.await("#owners", " 0/")
+	p.Await("#owners", " 0/")
 	p.shoot("failover")
 }
 
@@ -64,18 +64,19 @@ func TestPicturesToLookAt(t *testing.T) {
 			p.shoot(fmt.Sprint(nodes, "-healthy"))
 			p.do(chromedp.Focus(chromedp.CSS("#map canvas")), chromedp.KeyEvent(" "))
 			p.click("dialog td button")
-			p.await("dialog", "Writer")
+			p.Await("dialog", "Writer")
 			p.shoot(fmt.Sprint(nodes, "-why"))
 			p.click("#close")
+			p.fenceAWrite()
 			p.press("Isolate", "nodelet-2")
-			p.await("#log", "NotReady")
+			p.Await("#log", "NotReady")
 			p.press("Kill", "apiserver-1")
 			p.press("Freeze", "apiserver-2")
-			p.await("#verdict", "No quorum")
-			p.await("#apiserver-3", "no leader")
+			p.Await("#verdict", "No quorum")
+			p.Await("#apiserver-3", "no leader")
 			p.shoot(fmt.Sprint(nodes, "-broken"))
 			p.do(chromedp.EmulateViewport(1280, 720))
-			p.await("#stale", "Stale")
+			p.Await("#stale", "Stale")
 			p.shoot(fmt.Sprint(nodes, "-laptop"))
 		})
 	}

@@ -1,10 +1,10 @@
 // The page: it folds the stream's frames into one state, and has each part draw from that.
 import {frames, press} from "./api.js";
-import {$, clock, count, el, merge, number, redraw, seconds, setText} from "./dom.js";
+import {$, clock, count, el, merge, number, onResize, redraw, seconds, set, setText} from "./dom.js";
 import {drawMap, resetMap, updateMap} from "./map.js";
 import {drawPlane} from "./plane.js";
 
-let state, timelineDrawn = 0;
+let state, timelineWidth = 0;
 
 function take(frame) {
   const {leases, events, sample, nodes, pods, ...rest} = frame;
@@ -15,21 +15,22 @@ function take(frame) {
   updateMap(nodes, pods);
   if (!state.status || document.hidden) return;
 
+  // Each part leaves alone what looks the same, so a frame costs what it changes.
   const {name, runtime, timings, quorum} = state.status;
   if (!quorum.held) state.staleSince ||= state.quorumLost ||= state.now;
   else state.quorumLost = 0;
-  document.body.className = state.staleSince ? "stale" : "";
-  $("main").hidden = false;
-  document.title = `${quorum.held ? "" : "No quorum · "}${name} · skiff`;
+  set(document.body, {className: state.staleSince ? "stale" : ""});
+  set($("main"), {hidden: false});
+  set(document, {title: `${quorum.held ? "" : "No quorum · "}${name} · skiff`});
   setText($("#about"), `Cluster “${name}” · ${runtime} runtime · ${timings} timings`);
   drawVerdict(...verdictOn(quorum));
-  $("#stale").hidden = !state.staleSince;
-  setText($("#stale"), `Stale: as of ${seconds(state.now - state.staleSince)} ago`);
+  set($("#stale"), {hidden: !state.staleSince});
+  if (state.staleSince) setText($("#stale"), `Stale: as of ${seconds(state.now - state.staleSince)} ago`);
   drawPlane(state);
   drawSample(state.sample.get("sample"));
   drawFeeds();
   drawMap();
-  if (frame.log || state.now - timelineDrawn >= 1000) drawHistory();
+  drawHistory();
 }
 
 function verdictOn({held, ready, members, needed, tolerates}) {
@@ -40,13 +41,13 @@ function verdictOn({held, ready, members, needed, tolerates}) {
 }
 
 function drawVerdict(tone, ...words) {
-  $("#verdict").className = tone;
+  set($("#verdict"), {className: tone});
   redraw($("#verdict"), words, ([verdict, detail]) => [el("strong", verdict), " ", detail]);
 }
 
 function drawSample(app) {
   setText($("#sample-state"), app ? `${number(app.ready)} of ${number(app.replicas)} ready` : "not created");
-  $("#roll").disabled = !app;
+  set($("#roll"), {disabled: !app});
   if (app && $("#replicas").shown !== app.replicas && document.activeElement !== $("#replicas")) {
     $("#replicas").value = $("#replicas").shown = app.replicas;
   }
@@ -62,8 +63,8 @@ function drawFeeds() {
 }
 
 function drawHistory() {
-  timelineDrawn = state.now;
-  drawTimeline($("#timeline"), {...state.timeline, from: state.now - $("#window").value, to: state.now, live: true});
+  if (!timelineWidth || !state.timeline) return;
+  drawTimeline($("#timeline"), {...state.timeline, from: state.now - $("#window").value, to: state.now, live: true}, timelineWidth);
 }
 
 async function follow() {
@@ -80,6 +81,7 @@ async function follow() {
       }
     } catch (error) {
       if (error.status === 401) break;
+      console.error(error);
       document.body.className = "offline";
       drawVerdict("bad", "✕ The gateway does not answer", "All below is stale. The cluster runs on without it.");
     }
@@ -103,6 +105,10 @@ $("#theme").onclick = () => {
 prefersDark.onchange = showTheme;
 $("#close").onclick = () => $("dialog").close();
 $("#window").onchange = drawHistory;
+onResize($("#timeline"), (width) => {
+  timelineWidth = width;
+  drawHistory();
+});
 $("#roll").onclick = () => press("Roll the sample app", "sample/roll");
 $("#sample").onsubmit = (event) => {
   event.preventDefault();

@@ -21,6 +21,17 @@ export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+// set assigns only the properties that differ, since even an equal value can cost a repaint.
+export function set(node, properties) {
+  for (const name in properties) if (node[name] !== properties[name]) node[name] = properties[name];
+}
+
+// onResize gives an element's inner size now and whenever it changes. Asking for it while drawing would force a layout.
+export function onResize(node, take) {
+  // It waits a frame, since take may itself resize what is being observed.
+  new ResizeObserver(() => requestAnimationFrame(() => take(node.clientWidth, node.clientHeight))).observe(node);
+}
+
 // redraw replaces a node's children, unless they were made from the same data.
 export function redraw(node, data, make) {
   const signature = JSON.stringify(data);
@@ -31,14 +42,14 @@ export function redraw(node, data, make) {
   if (focused >= 0) (node.children[focused] || node.lastElementChild)?.focus();
 }
 
-export const number = (n) => n.toLocaleString("en");
+export const number = new Intl.NumberFormat("en").format;
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const seconds = (ms) => `${(Math.max(ms, 0) / 1000).toFixed(1)} s`;
 export const clock = (time) => new Date(time).toTimeString().slice(0, 8);
 
-// merge applies a delta, in which null removes a row.
-export function merge(rows, delta = {}) {
-  for (const [key, row] of Object.entries(delta)) row === null ? rows.delete(key) : rows.set(key, row);
+// merge applies a delta, in which a key without a row is gone.
+export function merge(rows, delta = []) {
+  for (const {key, row} of delta) row ? rows.set(key, row) : rows.delete(key);
 }
 
 export function showDialog(title, ...content) {

@@ -1,6 +1,6 @@
 // The map of nodes and pods. It is one canvas, on which only the tiles that changed are
 // drawn again, so its cost follows the rate of change and not the size of the cluster.
-import {$, button, count, el, number, redraw, setText, showDialog} from "./dom.js";
+import {$, button, count, el, number, onResize, redraw, setText, showDialog} from "./dom.js";
 import {condition, drawPod, drawTile, layOut, palettes, states} from "./tiles.js";
 import {canExplain, showWhy, table} from "./why.js";
 
@@ -11,19 +11,21 @@ const colours = () => palettes[document.documentElement.dataset.theme];
 
 // A tile is a node with its pods. The one named "" has the pods that are not scheduled.
 const tiles = new Map(), pods = new Map(), owners = new Map(), dirty = new Set();
-let ordered, shown = [], layout, layoutKey, chosen = 0, ownersEver = 0;
+const podsByColour = palettes.light.owners.map(() => 0);
+let ordered, shown = [], layout, layoutKey, chosen = 0, ownersEver = 0, width = 0, height = 0;
 
 export function resetMap() {
   [tiles, pods, owners, dirty].forEach((collection) => collection.clear());
+  podsByColour.fill(0);
   ordered = layoutKey = null;
 }
 
 function touch(name) {
-  if (!tiles.has(name)) {
-    tiles.set(name, {name, pods: new Set()});
+  let tile = tiles.get(name);
+  if (!tile) {
+    tiles.set(name, tile = {name, pods: new Set(), node: null, sorted: null, drawn: 0});
     ordered = null;
   }
-  const tile = tiles.get(name);
   tile.sorted = null;
   dirty.add(tile);
   return tile;
@@ -32,28 +34,29 @@ function touch(name) {
 // ownerOf gives a new owner the colour that the fewest pods have.
 function ownerOf(namespace, reference) {
   const key = reference && `${namespace}/${reference}`;
-  if (!owners.has(key)) {
-    const [kind, name] = reference.split("/"), use = palettes.light.owners.map(() => 0);
-    for (const other of owners.values()) if (other.key) use[other.colour] += other.total;
-    owners.set(key, {key, namespace, kind, name: name || "no owner", colour: key ? use.indexOf(Math.min(...use)) : -1, rank: ownersEver++, total: 0, ready: 0});
+  let owner = owners.get(key);
+  if (!owner) {
+    const [kind, name] = reference.split("/"), colour = key ? podsByColour.indexOf(Math.min(...podsByColour)) : -1;
+    owners.set(key, owner = {key, namespace, kind, name: name || "no owner", colour, rank: ownersEver++, total: 0, ready: 0});
   }
-  return owners.get(key);
+  return owner;
 }
 
 function enter(pod, sign) {
   touch(pod.node).pods[sign > 0 ? "add" : "delete"](pod);
   pod.owner.total += sign;
+  if (pod.owner.key) podsByColour[pod.owner.colour] += sign;
   if (pod.state === "r") pod.owner.ready += sign;
 }
 
-export function updateMap(nodeDelta = {}, podDelta = {}) {
-  for (const [name, node] of Object.entries(nodeDelta)) touch(name).node = node;
-  for (const [key, row] of Object.entries(podDelta)) {
+export function updateMap(nodeDelta = [], podDelta = []) {
+  for (const {key, row} of nodeDelta) touch(key).node = row;
+  for (const {key, row} of podDelta) {
     const old = pods.get(key);
     if (old) enter(old, -1), pods.delete(key);
     if (!row) continue;
-    const [namespace, name] = key.split("/");
-    const pod = {namespace, name, node: row[0], owner: ownerOf(namespace, row[1]), state: row[2]};
+    const slash = key.indexOf("/"), namespace = key.slice(0, slash);
+    const pod = {namespace, name: key.slice(slash + 1), node: row[0], owner: ownerOf(namespace, row[1]), state: row[2]};
     pods.set(key, pod);
     enter(pod, 1);
   }
@@ -67,7 +70,6 @@ const sorted = (tile) => tile.sorted ||= [...tile.pods].sort((a, b) => a.owner.r
 const placeOf = (i) => [i % layout.columns * (layout.w + layout.gap), Math.floor(i / layout.columns) * (layout.h + layout.gap)];
 
 export function drawMap(all) {
-  const {clientWidth: width, clientHeight: height} = $("#map");
   if (!width || !all && ordered && !dirty.size) return;
   ordered ||= [...tiles.values()].sort((a, b) => !a.name - !b.name || byName(a.name, b.name));
   const wanted = $("#find").value.trim().toLowerCase(), before = shown;
@@ -80,8 +82,8 @@ export function drawMap(all) {
   const most = Math.ceil(fullest / 6) * 6, places = Math.max(nodes.length > 8 ? nodes.length + 1 : shown.length, 1);
   const key = [places, most, width, height, devicePixelRatio].join();
   if (all || key !== layoutKey || shown.some((tile, i) => i < before.length && tile !== before[i])) {
+    if (key !== layoutKey) layout = layOut(places, most, width, height);
     layoutKey = key;
-    layout = layOut(places, most, width, height);
     Object.assign(canvas, {width: width * devicePixelRatio, height: layout.height * devicePixelRatio});
     Object.assign(canvas.style, {width: `${width}px`, height: `${layout.height}px`});
     pen.scale(devicePixelRatio, devicePixelRatio);
@@ -89,15 +91,16 @@ export function drawMap(all) {
     drawKey();
   }
   chosen = Math.max(Math.min(chosen, shown.length - 1), 0);
+  const palette = colours();
   for (let i = 0; i < Math.max(shown.length, before.length); i++) {
     const tile = shown[i], [x, y] = placeOf(i);
     if (tile && tile === before[i] && !dirty.has(tile)) continue;
-    pen.clearRect(x, y, layout.w, layout.h);
+    if (!tile || layout.head) pen.clearRect(x, y, layout.w, layout.h); // Only a tile with a head has round corners.
     if (!tile) continue;
     sorted(tile);
-    tile.drawn = drawTile(pen, tile, x, y, layout, colours());
+    tile.drawn = drawTile(pen, tile, x, y, layout, palette);
     if (i === chosen && canvas.matches(":focus-visible")) {
-      Object.assign(pen, {strokeStyle: colours().ink, lineWidth: 2});
+      Object.assign(pen, {strokeStyle: palette.ink, lineWidth: 2});
       pen.strokeRect(x + 1, y + 1, layout.w - 2, layout.h - 2);
     }
   }
@@ -172,5 +175,8 @@ canvas.onkeydown = (event) => {
   $("#map").scrollTop = placeOf(chosen)[1] - $("#map").clientHeight / 2;
 };
 $("#find").oninput = () => drawMap(true);
-new ResizeObserver(() => drawMap(true)).observe($("#map"));
+onResize($("#map"), (...size) => {
+  [width, height] = size;
+  drawMap(true);
+});
 point({});

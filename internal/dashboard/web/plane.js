@@ -1,7 +1,7 @@
 // The control plane: a card for each role, and in it a row for each process. Rows are
 // changed in place, so that a button keeps the focus while the cluster changes around it.
 import {press} from "./api.js";
-import {$, button, el, number, seconds, setText} from "./dom.js";
+import {$, button, el, number, seconds, set, setText} from "./dom.js";
 
 const titles = {apiserver: "API servers", scheduler: "Schedulers", "controller-manager": "Controller managers", nodelet: "Nodelets"};
 const verbs = {running: ["Kill", "Freeze", "Isolate"], stopped: ["Start"], frozen: ["Thaw", "Kill"], isolated: ["Heal", "Kill"]};
@@ -37,7 +37,7 @@ function addCard(role) {
 
 function drawHead(card, role, members, state) {
   const chip = (tone, text) => {
-    card.chip.className = `chip end ${tone}`;
+    set(card.chip, {className: `chip end ${tone}`});
     setText(card.chip, text);
   };
   if (role === "nodelet") {
@@ -55,7 +55,7 @@ function drawHead(card, role, members, state) {
   else chip(left > 0 ? "good" : "bad", left > 0 ? `term ${lease.term}` : `term ${lease.term}, no leader`);
   setText(card.holder, lease?.holder ? `${state.staleSince ? "Last" : "Lease"} held by ${lease.holder}` : lease ? "The lease is free" : "");
   setText(card.left, state.staleSince ? "unknown" : left > 0 ? `${seconds(left)} left` : lease?.holder ? "expired" : "");
-  card.meter.value = left / state.leaseMs;
+  set(card.meter, {value: Math.max(Math.min(left / state.leaseMs, 1), 0)});
 }
 
 function addRow(card, name) {
@@ -103,11 +103,11 @@ function belief(row, p, members, apiservers, state) {
 
 function drawRow(row, p, members, apiservers, state) {
   const [tone, mark, word] = standing(p, state), detail = belief(row, p, members, apiservers, state);
-  row.node.className = `process ${tone}`;
+  set(row.node, {className: `process ${tone}`});
   setText(row.mark, mark);
   setText(row.duty, word);
   setText(row.detail, detail);
-  row.detail.title = p.notReady ? `${detail}: ${p.notReady}` : detail;
+  set(row.detail, {title: p.notReady ? `${detail}: ${p.notReady}` : detail});
   if (row.state === p.state) return;
   row.state = p.state;
   const hadFocus = row.actions.contains(document.activeElement);

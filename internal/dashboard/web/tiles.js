@@ -70,9 +70,8 @@ export function condition(tile) {
 export function drawTile(pen, tile, x, y, {pitch, pad, head, w, h, perRow}, colours) {
   const trouble = condition(tile), failed = tile.name && !tile.node?.ready, radius = head ? 7 : 0;
   pen.fillStyle = failed ? colours.badWash : trouble || !tile.name ? colours.warnWash : colours.tile;
-  pen.beginPath();
-  pen.roundRect(x, y, w, h, radius);
-  pen.fill();
+  if (radius) pen.beginPath(), pen.roundRect(x, y, w, h, radius), pen.fill();
+  else pen.fillRect(x, y, w, h);
   if (trouble || !tile.name) {
     pen.strokeStyle = failed ? colours.bad : colours.faint;
     pen.lineWidth = 1;
@@ -97,7 +96,15 @@ export function drawTile(pen, tile, x, y, {pitch, pad, head, w, h, perRow}, colo
   for (let i = 0, owner; i < room; i++) {
     const pod = tile.sorted[i];
     if (pod.owner !== owner) pen.fillStyle = colours.owners[(owner = pod.owner).colour] || colours.faint;
-    drawPod(pen, x + pad + i % perRow * pitch, y + pad + head + Math.floor(i / perRow) * pitch, size, pod.state);
+    const podX = x + pad + i % perRow * pitch, podY = y + pad + head + Math.floor(i / perRow) * pitch;
+    if (size < pitch || pod.state !== "r") {
+      drawPod(pen, podX, podY, size, pod.state);
+      continue;
+    }
+    // The smallest pods touch, so one rectangle does for a row of ready ones.
+    let run = 1;
+    for (; (i + 1) % perRow && i + 1 < room && tile.sorted[i + 1].owner === owner && tile.sorted[i + 1].state === "r"; i++) run++;
+    pen.fillRect(podX, podY, run * size, size);
   }
   pen.globalAlpha = 1;
   return room;
