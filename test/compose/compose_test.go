@@ -15,7 +15,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -116,9 +115,30 @@ func (c cluster) heals() {
 	}
 }
 
-func (c cluster) addresses() []string {
-	return strings.Fields(c.docker("inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}",
-		project+"-apiserver-1-1", project+"-apiserver-2-1", project+"-apiserver-3-1"))
+func (c cluster) addresses(services []string) []string {
+	containers := strings.Fields(c.compose(append([]string{"ps", "--quiet"}, services...)...))
+	return strings.Fields(c.docker(append([]string{"inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}"}, containers...)...))
+}
+
+// move kills services and starts them at new addresses, while other containers hold the old ones.
+func (c cluster) move(services ...string) {
+	before := c.addresses(services)
+	c.compose(append([]string{"kill"}, services...)...)
+	var squatters []string
+	defer func() { c.docker(append([]string{"rm", "--force"}, squatters...)...) }()
+	for range before {
+		squatters = append(squatters, c.docker("run", "--detach", "--rm", "--network", project+"_default", "skiff:local", "sleep", "300"))
+	}
+	c.compose(append([]string{"start"}, services...)...)
+	if after := c.addresses(services); len(after) != len(services) || slices.ContainsFunc(after, func(address string) bool { return slices.Contains(before, address) }) {
+		c.Fatalf("the addresses went from %v to %v", before, after)
+	}
+	c.awaitStatus()
+	c.heals()
+	c.eventually("a pod's log, which an apiserver fetches from a nodelet", func() error {
+		_, err := skiff("kubectl", "logs", "deployment/web")
+		return err
+	})
 }
 
 // checkDashboard presses a button at the address in the gateway's log.
@@ -189,23 +209,8 @@ func TestComposeClusterHeals(t *testing.T) {
 	c.awaitStatus()
 	c.heals()
 
-	t.Log("every container comes back at a new address")
-	before := c.addresses()
-	c.compose("kill", "apiserver-1", "apiserver-2", "apiserver-3")
-	var squatters []string
-	for range before {
-		squatters = append(squatters, c.docker("run", "--detach", "--rm", "--network", project+"_default", "skiff:local", "sleep", "300"))
-	}
-	release := sync.OnceFunc(func() { c.docker(append([]string{"rm", "--force"}, squatters...)...) })
-	defer release()
-	// The other processes run on, and still know the old addresses.
-	c.compose("start", "apiserver-1", "apiserver-2", "apiserver-3")
-	if after := c.addresses(); slices.ContainsFunc(after, func(address string) bool { return slices.Contains(before, address) }) {
-		t.Fatalf("the addresses went from %v to %v", before, after)
-	}
-	c.awaitStatus()
-	c.heals()
-	release()
+	t.Log("the apiservers come back at new addresses, while the others still know the old ones")
+	c.move("apiserver-1", "apiserver-2", "apiserver-3")
 
 	t.Log("down, then up")
 	c.compose("down")
@@ -214,4 +219,7 @@ func TestComposeClusterHeals(t *testing.T) {
 	if kept, err := deployments.Get(t.Context(), "web", metav1.GetOptions{}); err != nil || kept.UID != original.UID {
 		t.Errorf("with the first kubeconfig, got %v, %v", kept, err)
 	}
+
+	t.Log("every container comes back at a new address")
+	c.move(strings.Fields(c.compose("ps", "--services"))...)
 }
