@@ -211,7 +211,7 @@ func (c *Cluster) startFirst(ctx context.Context, name string, cmd *exec.Cmd) (e
 	cmd.Args = slices.Concat([]string{cmd.Path}, cmd.Args, []string{"--name=" + c.Name})
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = c.Dir, c.environment(), []*os.File{readyEnd, hostNetwork}
 	exited := make(chan error, 1)
-	if err := errors.Join(c.launch(name, cmd, func(err error) { exited <- err }), readyEnd.Close()); err != nil {
+	if err := errors.Join(c.launch(name, cmd, usualSlack, func(err error) { exited <- err }), readyEnd.Close()); err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { _ = ready.SetReadDeadline(time.Now()) })()

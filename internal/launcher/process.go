@@ -93,10 +93,15 @@ func (c *Cluster) spawn(spec *Spec, p Process, exited func(error)) error {
 	if err := checkPorts(p); err != nil {
 		return err
 	}
-	return c.launch(p.Name, cmd, exited)
+	return c.launch(p.Name, cmd, componentSlack, exited)
 }
 
-func (c *Cluster) launch(name string, cmd *exec.Cmd, exited func(error)) error {
+// A process's slack is how late the kernel may fire its timers. While any goroutine runs,
+// Go's monitor thread naps 20 µs at a time, which with the usual slack is a fifth of an idle
+// cluster's CPU. No timer of skiff's own needs that precision; those of a real pod may.
+const usualSlack, componentSlack = 50 * time.Microsecond, 400 * time.Microsecond
+
+func (c *Cluster) launch(name string, cmd *exec.Cmd, slack time.Duration, exited func(error)) error {
 	log, offset, err := c.openLog(name)
 	if err != nil {
 		return err
@@ -105,7 +110,7 @@ func (c *Cluster) launch(name string, cmd *exec.Cmd, exited func(error)) error {
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	cmd.SysProcAttr.Setsid = true
-	if err := cmd.Start(); err != nil {
+	if err := startWithSlack(cmd, slack); err != nil {
 		return fmt.Errorf("start %s: %w", name, err)
 	}
 	return c.record(name, incarnation{PID: cmd.Process.Pid, LogOffset: offset}, func() string {

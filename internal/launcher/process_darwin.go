@@ -1,7 +1,9 @@
 package launcher
 
 import (
+	"os/exec"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,3 +26,6 @@ func inspect(pid int) (birth string, state State) {
 	}
 	return birth, Running
 }
+
+// startWithSlack starts cmd. macOS chooses its timer slack by itself.
+func startWithSlack(cmd *exec.Cmd, _ time.Duration) error { return cmd.Start() }

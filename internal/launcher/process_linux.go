@@ -3,9 +3,14 @@ package launcher
 import (
 	"bytes"
 	"os"
+	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 var bootID = sync.OnceValue(func() string {
@@ -31,4 +36,14 @@ func inspect(pid int) (birth string, state State) {
 		return birth, Stopped
 	}
 	return birth, Running
+}
+
+// startWithSlack starts cmd with a timer slack, which a process inherits from the thread that forks it.
+func startWithSlack(cmd *exec.Cmd, slack time.Duration) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	set := func(nanoseconds time.Duration) { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(nanoseconds), 0, 0, 0) }
+	set(slack)
+	defer set(0) // back to the thread's own
+	return cmd.Start()
 }
