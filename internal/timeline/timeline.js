@@ -75,7 +75,7 @@ function drawTimeline(element, timeline, room) {
     const most = [...points, ...target].reduce((most, p) => Math.max(most, p.value), 0);
     const steps = (all) => all.map((p, i) => `${i ? "H" : "M"}${x(p.at)}${i ? "V" : " "}${base - p.value / (most || 1) * chartHeight}`).join("") + `H${x(to)}`;
     add(svg, "text", {x: 0, y: y + 26}, series.name);
-    add(svg, "text", {class: "faint", x: 0, y: y + 42}, `0 to ${+most.toPrecision(3)} ${series.unit || ""}`);
+    add(svg, "text", {class: "faint", x: 0, y: y + 42}, `0 to ${most.toLocaleString("en", {maximumSignificantDigits: 3})} ${series.unit || ""}`);
     add(svg, "line", {class: "rule", x1: left, x2: width - right, y1: base, y2: base});
     if (points.length) {
       add(svg, "path", {class: "area", d: `${steps(points)}V${base}H${x(points[0].at)}z`});
