@@ -4,7 +4,7 @@ import {$, clock, count, el, merge, number, onResize, redraw, seconds, set, setT
 import {drawMap, resetMap, updateMap} from "./map.js";
 import {drawPlane} from "./plane.js";
 
-let state, timelineWidth = 0;
+let state, nextDraw, timelineWidth = 0;
 
 function take(frame) {
   const {leases, events, sample, nodes, pods, ...rest} = frame;
@@ -13,9 +13,13 @@ function take(frame) {
   merge(state.events, events);
   merge(state.sample, sample);
   updateMap(nodes, pods);
-  if (!state.status || document.hidden) return;
+  // A page that has fallen behind draws once for all the frames that were waiting, and a hidden one not at all.
+  cancelAnimationFrame(nextDraw);
+  if (state.status) nextDraw = requestAnimationFrame(draw);
+}
 
-  // Each part leaves alone what looks the same, so a frame costs what it changes.
+// Each part leaves alone what looks the same, so a frame costs what it changes.
+function draw() {
   const {name, runtime, timings, quorum} = state.status;
   if (!quorum.held) state.staleSince ||= state.quorumLost ||= state.now;
   else state.quorumLost = 0;
@@ -80,6 +84,7 @@ async function follow() {
         take(frame);
       }
     } catch (error) {
+      cancelAnimationFrame(nextDraw);
       if (error.status === 401) break;
       console.error(error);
       document.body.className = "offline";
