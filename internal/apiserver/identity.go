@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
@@ -32,7 +31,7 @@ func (s *Server) HoldIdentity(listening net.Addr) {
 				HolderIdentity: &s.process.Name, AcquireTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3 * period / time.Second)),
 			},
 		}
-		for alive := true; alive; alive = client.Sleep(ctx, timings.UntilBeat(time.Now(), period)) {
+		for alive := true; alive; alive = timings.Sleep(ctx, timings.UntilBeat(time.Now(), period)) {
 			lease.Spec.RenewTime = new(metav1.NowMicro())
 			if err := s.Write(ctx, s.self, s.ownWrite(Update, api.Leases.Resource, lease))[0].Err; err != nil {
 				slog.Debug("cannot renew the identity lease", "error", err)

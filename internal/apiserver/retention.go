@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/store"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 const sweepInterval = 30 * time.Second
@@ -28,7 +28,7 @@ var _ = extend(func(s *Server, _ *Catalog) { s.tasks = append(s.tasks, s.expireO
 
 // expireObjects has the Raft leader's apiserver delete what has outlived its kind's retention.
 func (s *Server) expireObjects(ctx context.Context) {
-	for client.Sleep(ctx, sweepInterval) {
+	for timings.Sleep(ctx, sweepInterval) {
 		for _, kind := range s.Kinds().All() {
 			if kind.Retention == 0 || s.Kinds().ByName(kind.Name) != kind || !s.store.Raft().IsLeader {
 				continue

@@ -17,10 +17,10 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/daemon"
 	"github.com/skiff-k8s/skiff/internal/kinds"
 	"github.com/skiff-k8s/skiff/internal/store"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 var errStopping = apierrors.NewServiceUnavailable("this apiserver is stopping")
@@ -84,7 +84,7 @@ func (s *Server) Kinds() *Catalog { return s.catalog.Load() }
 func (s *Server) Run(ctx context.Context) {
 	defer s.stopStreams(errStopping)
 	for !s.found(ctx) {
-		if !client.Sleep(ctx, s.process.Timings.RaftHeartbeat) {
+		if !timings.Sleep(ctx, s.process.Timings.RaftHeartbeat) {
 			return
 		}
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/apiserver/auth"
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/store"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -73,7 +73,7 @@ func (s *Server) letOthersGoFirst(ctx context.Context, caller Caller, writes []*
 	}
 	for began := time.Now(); time.Since(began) < patience; {
 		before := s.store.Applied(writes[0].Kind.Name)
-		if !client.Sleep(ctx, sample) || s.store.Applied(writes[0].Kind.Name)-before < busyChanges {
+		if !timings.Sleep(ctx, sample) || s.store.Applied(writes[0].Kind.Name)-before < busyChanges {
 			return
 		}
 	}

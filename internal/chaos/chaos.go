@@ -227,7 +227,7 @@ func (l *lab) awaitReady(ctx context.Context, limit time.Duration) (unready []ch
 				unready = append(unready, check.Event{At: time.Now(), Process: p.Name, Text: p.Name + " is not sound: " + cmp.Or(p.Faults.String(), p.NotReady, string(p.State))})
 			}
 		}
-		if unready == nil || time.Since(began) > limit || !client.Sleep(ctx, 50*time.Millisecond) {
+		if unready == nil || time.Since(began) > limit || !timings.Sleep(ctx, 50*time.Millisecond) {
 			return unready
 		}
 	}
@@ -309,7 +309,7 @@ func retry(ctx context.Context, do func() error) error {
 		if code := api.StatusOf(cmp.Or(err, context.Canceled)).Code; err == nil || code < 500 && code != 429 || time.Since(began) > patience {
 			return err
 		}
-		if !client.Sleep(ctx, min(20*time.Millisecond+time.Since(began)/5, time.Second)) {
+		if !timings.Sleep(ctx, min(20*time.Millisecond+time.Since(began)/5, time.Second)) {
 			return context.Cause(ctx)
 		}
 	}

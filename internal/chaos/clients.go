@@ -21,7 +21,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/chaos/check"
-	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 const (
@@ -151,7 +151,7 @@ func (c *clients) start(ctx context.Context, workers *sync.WaitGroup, seed uint6
 	for i := range clientsEach * len(c.doors) {
 		workers.Go(func() {
 			random, known := rand.New(rand.NewPCG(seed, uint64(i+1))), map[string]corev1.ConfigMap{}
-			for items := created; client.Sleep(ctx, upTo(random, thinkTime)); {
+			for items := created; timings.Sleep(ctx, upTo(random, thinkTime)); {
 				for _, item := range items {
 					if strings.HasPrefix(item.Name, "register-") {
 						known[item.Name] = item
@@ -177,7 +177,7 @@ func (c *clients) watch(ctx context.Context, seed uint64, after api.Version) {
 	}
 	defer finish()
 	c.watched.Store(uint64(after))
-	for client.Sleep(ctx, 5*time.Millisecond) {
+	for timings.Sleep(ctx, 5*time.Millisecond) {
 		d := oneOf(random, c.doors...)
 		if err := c.watchOn(ctx, d, 1+random.IntN(40), &current); apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			if _, version, err := c.stored(ctx, d); err == nil {

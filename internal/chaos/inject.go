@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/skiff-k8s/skiff/internal/chaos/check"
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/launcher"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // perform takes steps in turn. held are the victims of the faults around them, and same those of the innermost.
 func (l *lab) perform(ctx context.Context, steps []Step, same, held []string) error {
 	for _, step := range steps {
-		if !client.Sleep(ctx, step.Wait) {
+		if !timings.Sleep(ctx, step.Wait) {
 			return context.Cause(ctx)
 		}
 		verb, targets, _ := step.fault()
@@ -57,7 +57,7 @@ func (l *lab) hold(ctx context.Context, step Step, victims, held []string) error
 	if err := l.perform(ctx, step.During, victims, slices.Concat(held, victims, holders)); err != nil {
 		return err
 	}
-	if !client.Sleep(ctx, step.For-time.Since(fault.From)) {
+	if !timings.Sleep(ctx, step.For-time.Since(fault.From)) {
 		return context.Cause(ctx)
 	}
 	l.faults[index].To = time.Now()
@@ -112,7 +112,7 @@ func (l *lab) start(ctx context.Context, names []string, untilReady bool) error 
 	starting, answered := context.WithCancel(ctx)
 	defer answered()
 	go func() {
-		for client.Sleep(starting, 100*time.Millisecond) {
+		for timings.Sleep(starting, 100*time.Millisecond) {
 			status, err := l.cluster.Status(starting)
 			if err == nil && !slices.ContainsFunc(status.Processes, func(p launcher.ProcessStatus) bool { return !p.Answered && slices.Contains(names, p.Name) }) {
 				answered()

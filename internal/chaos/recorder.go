@@ -14,6 +14,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/chaos/check"
 	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -34,7 +35,7 @@ func (r *recorder) recorded() ([]check.Change, api.Version) {
 
 // follow records until ctx ends. It fails if changes were missed, since then no verdict can be trusted.
 func (r *recorder) follow(ctx context.Context, cluster *client.Client) error {
-	for client.Sleep(ctx, 10*time.Millisecond) {
+	for timings.Sleep(ctx, 10*time.Millisecond) {
 		_, err := client.Call(ctx, cluster, func(ctx context.Context, link *client.Link) (struct{}, error) {
 			return struct{}{}, r.receive(ctx, link)
 		})

@@ -16,9 +16,9 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/chaos/check"
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/launcher"
 	"github.com/skiff-k8s/skiff/internal/timeline"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // resolution is about how many points a chart has.
@@ -35,7 +35,7 @@ func (r *raftLog) follow(ctx context.Context, cluster *launcher.Cluster, spec *l
 	defer members.Wait()
 	for _, member := range spec.Role(api.RoleAPIServer) {
 		members.Go(func() {
-			for admin, err := cluster.Admin(member); err == nil && client.Sleep(ctx, 100*time.Millisecond); {
+			for admin, err := cluster.Admin(member); err == nil && timings.Sleep(ctx, 100*time.Millisecond); {
 				asking, cancel := context.WithTimeout(ctx, time.Second)
 				status, silent := admin.Status(asking)
 				cancel()

@@ -33,6 +33,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/api/podfacts"
 	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 const (
@@ -168,7 +169,7 @@ func (l *lab) create(ctx context.Context, objects []*unstructured.Unstructured) 
 // scales and rolls the built-in workload. What fails is just not done.
 func (l *lab) churn(ctx context.Context, workers *sync.WaitGroup) {
 	random := rand.New(rand.NewPCG(l.Seed, 2<<32))
-	for tick := 0; client.Sleep(ctx, beat); tick++ {
+	for tick := 0; timings.Sleep(ctx, beat); tick++ {
 		var writes []client.Write
 		if wave := tick / 2; l.Scenario.objects == nil && tick%2 == 0 {
 			// Each wave changes every other second. Even and odd ones go opposite ways.

@@ -16,6 +16,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/launcher/box"
 	"github.com/skiff-k8s/skiff/internal/launcher/lan"
 	"github.com/skiff-k8s/skiff/internal/pki"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // inherited takes over what the launcher leaves open for the first process of new namespaces.
@@ -90,7 +91,7 @@ func runNetwork(ctx context.Context, cluster *launcher.Cluster, spec *launcher.S
 	}
 	ready()
 	go network.Balance(ctx, host, apiservers)
-	for client.Sleep(ctx, time.Second) { // Members may be added.
+	for timings.Sleep(ctx, time.Second) { // Members may be added.
 		if spec, err := cluster.Spec(); err == nil {
 			if err := bring(spec); err != nil {
 				slog.Error("nodes cannot reach a new apiserver", "error", err)

@@ -157,7 +157,7 @@ func (c *Client) findLink(ctx context.Context, avoid string) <-chan *Link {
 		}
 		go func() {
 			pause := time.Duration(i) * headStart
-			for attempt := 1; Sleep(ctx, pause); attempt++ {
+			for attempt := 1; timings.Sleep(ctx, pause); attempt++ {
 				link, err := c.connect(ctx, address)
 				if err == nil {
 					offer(ctx, candidates, link)
@@ -188,15 +188,5 @@ func offer(ctx context.Context, to chan<- *Link, link *Link) {
 	case to <- link:
 	case <-ctx.Done():
 		link.retire(0)
-	}
-}
-
-// Sleep waits for d, and reports whether ctx is still alive.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 const (
@@ -110,7 +111,7 @@ func (r *recorder) run(ctx context.Context) {
 		case <-r.wake:
 		case <-ctx.Done():
 		}
-		if !Sleep(ctx, eventDelay) {
+		if !timings.Sleep(ctx, eventDelay) {
 			droppedEvents.Add(float64(len(r.take(maxQueuedEvents))))
 			return
 		}

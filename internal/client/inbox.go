@@ -10,6 +10,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -81,7 +82,7 @@ func (in *inbox) setDigest(interval time.Duration) {
 // snapshot if the changes since then are no longer kept.
 func (in *inbox) follow(ctx context.Context, c *Client, selectors []*skiffv1.Selector) {
 	request := &skiffv1.WatchRequest{Selectors: selectors}
-	for pause := time.Duration(0); Sleep(ctx, pause); {
+	for pause := time.Duration(0); timings.Sleep(ctx, pause); {
 		before := request.AfterVersion
 		_, err := Call(ctx, c, func(ctx context.Context, link *Link) (struct{}, error) {
 			return struct{}{}, in.receive(ctx, link, request)

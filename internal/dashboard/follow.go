@@ -12,6 +12,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/timeline"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -97,7 +98,7 @@ func (s *session) takeCensus(now timeline.Time) {
 // follow keeps a watch going until ctx ends.
 func (s *session) follow(ctx context.Context, f follower) {
 	request := &skiffv1.WatchRequest{Selectors: f.selectors}
-	for pause := time.Duration(0); client.Sleep(ctx, pause); {
+	for pause := time.Duration(0); timings.Sleep(ctx, pause); {
 		_, err := client.Call(ctx, s.client, func(ctx context.Context, link *client.Link) (_ struct{}, err error) {
 			if f.digest, err = s.receive(ctx, link, request, f); err != nil {
 				s.update(func() { f.handle(nil) })

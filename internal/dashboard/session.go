@@ -183,7 +183,7 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, session *session
 		line, pause := session.nextFrame(v)
 		_ = out.SetWriteDeadline(time.Now().Add(patience))
 		_, err := w.Write(line)
-		if err != nil || out.Flush() != nil || !client.Sleep(r.Context(), leastGap) || !await(r.Context(), v.news, pause-leastGap) {
+		if err != nil || out.Flush() != nil || !timings.Sleep(r.Context(), leastGap) || !await(r.Context(), v.news, pause-leastGap) {
 			return nil //nolint:nilerr // The page has gone.
 		}
 	}

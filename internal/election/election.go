@@ -25,6 +25,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/daemon"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -56,7 +57,7 @@ func Run(ctx context.Context, p *daemon.Process, c *client.Client, cache *client
 	p.Report(c.Report, cache.Report, candidate.report)
 	cache.Start(ctx)
 	candidate.standBy(ctx, nil)
-	for pause := time.Duration(0); client.Sleep(ctx, pause); {
+	for pause := time.Duration(0); timings.Sleep(ctx, pause); {
 		link, err := c.Link(ctx)
 		if err != nil {
 			break

@@ -18,7 +18,7 @@ import (
 func (n *Nodelet) beat() {
 	name, profile := n.config.Process.Name, n.config.Process.Timings
 	writer := client.NewWriter(n.ctx, n.config.Client, name)
-	for pause, failures := time.Duration(0), 0; client.Sleep(n.ctx, pause); {
+	for pause, failures := time.Duration(0), 0; timings.Sleep(n.ctx, pause); {
 		sent := time.Now()
 		err := writer.Do(client.Update(api.Leases, &coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: name},

@@ -16,6 +16,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/config"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // A node's pod range follows from its slot, and node-N has slot N, so nodelets need not
@@ -109,7 +110,7 @@ func (n *Nodelet) chooseAgain(node *node, taken map[string]bool) {
 
 func (n *Nodelet) rangesInUse() map[string]bool {
 	nodes, err := client.List(n.ctx, n.config.Client, api.Nodes, client.Filter{})
-	for err != nil && client.Sleep(n.ctx, time.Second) {
+	for err != nil && timings.Sleep(n.ctx, time.Second) {
 		slog.Warn("cannot list the nodes", "error", err)
 		nodes, err = client.List(n.ctx, n.config.Client, api.Nodes, client.Filter{})
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -90,7 +91,7 @@ func Trace(ctx context.Context, c *client.Client, namespace string, started func
 			return failed
 		case apierrors.IsResourceExpired(err) || status.Code(err) == codes.OutOfRange:
 			return errors.New("the trace fell behind the history that is kept, so it would have a gap")
-		case !client.Sleep(ctx, 50*time.Millisecond):
+		case !timings.Sleep(ctx, 50*time.Millisecond):
 			return nil
 		}
 	}

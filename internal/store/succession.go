@@ -19,6 +19,8 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // turn is the head start that each member has on the next in calling an election, so
@@ -50,10 +52,10 @@ func (s *Store) hastenElections(ctx context.Context) {
 			stop()
 		}()
 		// etcd announces a leader just before it records it.
-		pause(watching, turn)
+		timings.Sleep(watching, turn)
 		leader := s.member.Cluster().Member(s.member.Leader())
 		if leader != nil && leader.ID != s.member.MemberID() && awaitDeath(watching, dialer, leader) &&
-			pause(watching, time.Duration(s.rank(leader.ID))*turn) {
+			timings.Sleep(watching, time.Duration(s.rank(leader.ID))*turn) {
 			slog.Warn("the Raft leader's process is gone; calling an election", "leader", leader.Name)
 			s.callElection(ctx)
 		}
@@ -64,7 +66,7 @@ func (s *Store) hastenElections(ctx context.Context) {
 // callFirstElection has one founding member call the first, as soon as the others listen.
 func (s *Store) callFirstElection(ctx context.Context, dialer *tls.Dialer) {
 	const foundingTerm = 1
-	unled := func() bool { return s.member.Term() <= foundingTerm && pause(ctx, turn/5) }
+	unled := func() bool { return s.member.Term() <= foundingTerm && timings.Sleep(ctx, turn/5) }
 	// A restarted member's term also looks new until its log is replayed, and an election
 	// in mid-replay can crash Raft.
 	if !s.founding || s.rank(0) != 0 {
@@ -87,7 +89,7 @@ func (s *Store) callFirstElection(ctx context.Context, dialer *tls.Dialer) {
 
 // awaitDeath holds a connection to a member, and reports whether its port came to refuse one.
 func awaitDeath(ctx context.Context, dialer *tls.Dialer, member *membership.Member) bool {
-	for delay := time.Duration(0); pause(ctx, delay); {
+	for delay := time.Duration(0); timings.Sleep(ctx, delay); {
 		conn, err := dialer.DialContext(ctx, "tcp", peerAddress(member))
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			return true
@@ -126,15 +128,6 @@ func (s *Store) callElection(ctx context.Context) {
 	_ = s.member.Process(ctx, &raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: &self, To: &self})
 }
 
-// pause waits for d, and reports whether ctx is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 // founding reports whether the member has never run.
 func (c Config) founding() bool { return !wal.Exist(datadir.ToWALDir(c.etcdDir())) }
 
@@ -152,7 +145,7 @@ func awaitFoundingTurn(config Config, c *embed.Config) {
 	defer cancel()
 	previous := &http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+config.Members[names[place-1]]+"/version", nil)
-	for err == nil && pause(ctx, turn/10) {
+	for err == nil && timings.Sleep(ctx, turn/10) {
 		if response, err := previous.RoundTrip(request); err == nil {
 			_ = response.Body.Close()
 			return

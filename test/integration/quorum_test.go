@@ -18,7 +18,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/skiff-k8s/skiff/internal/api"
-	"github.com/skiff-k8s/skiff/internal/client"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 	"github.com/skiff-k8s/skiff/skifftest"
 )
@@ -42,7 +42,7 @@ func keepDoing(ctx context.Context, n int, step func(ctx context.Context, worker
 	var workers sync.WaitGroup
 	for worker := range n {
 		workers.Go(func() {
-			for round := 0; client.Sleep(ctx, time.Millisecond); round++ {
+			for round := 0; timings.Sleep(ctx, time.Millisecond); round++ {
 				step(ctx, worker, round)
 			}
 		})

@@ -13,8 +13,8 @@ import (
 
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/apiserver"
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/store"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -111,7 +111,7 @@ func (d *door) Watch(request *skiffv1.WatchRequest, stream skiffv1.Objects_Watch
 	}
 	err = send(stream, request, events, watcher.Start, true)
 	pause := min(time.Duration(request.DigestMs)*time.Millisecond, longestDigest)
-	for err == nil && (pause == 0 || client.Sleep(ctx, pause)) {
+	for err == nil && (pause == 0 || timings.Sleep(ctx, pause)) {
 		var upTo api.Version
 		if events, upTo, err = watcher.Next(ctx); err != nil {
 			break

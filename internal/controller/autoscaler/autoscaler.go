@@ -127,7 +127,7 @@ func (c *reconciler) readAll(ctx context.Context, filters map[api.Key]client.Fil
 		})
 	}
 	_ = group.Wait() // Each sample carries its own error.
-	if client.Sleep(ctx, time.Until(next)) {
+	if timings.Sleep(ctx, time.Until(next)) {
 		c.runner.Post(ctx, c.poll)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/skiff-k8s/skiff/internal/api"
 	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/controller"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 const askInterval = 500 * time.Millisecond
@@ -38,7 +39,7 @@ func registerMachines(r *controller.Runner, provider Provider) {
 }
 
 func (m *machines) keepAsking(ctx context.Context, r *controller.Runner, provider Provider) {
-	for failing := false; client.Sleep(ctx, askInterval); {
+	for failing := false; timings.Sleep(ctx, askInterval); {
 		gone, err := provider.GoneMachines(ctx)
 		if err != nil && !failing {
 			slog.Warn("cannot tell which machines are gone", "error", err)

@@ -68,7 +68,7 @@ func Register(r *controller.Runner, credentials *pki.Credentials, inventoryPath 
 }
 
 func (m *mirrors) followInventory(ctx context.Context, path string) {
-	for alive := true; alive; alive = client.Sleep(ctx, inventoryInterval) {
+	for alive := true; alive; alive = timings.Sleep(ctx, inventoryInterval) {
 		if listed, err := inventory.Read(path); err != nil {
 			slog.Debug("cannot list the processes", "error", err) // package cloud warns of it
 		} else {
@@ -113,7 +113,7 @@ func (m *mirrors) startWatch(ctx context.Context, process inventory.Process) *wa
 		admin := daemon.NewClient(m.credentials, process.Name, process.Address)
 		defer admin.Close()
 		var last sighting
-		for alive := true; alive; alive = client.Sleep(ctx, timings.UntilBeat(time.Now(), probeInterval)) {
+		for alive := true; alive; alive = timings.Sleep(ctx, timings.UntilBeat(time.Now(), probeInterval)) {
 			if seen := probe(ctx, admin, process.Address); seen != last {
 				last = seen
 				m.runner.Post(ctx, func() {

@@ -17,9 +17,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	runtimev1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
 	"github.com/skiff-k8s/skiff/internal/nodelet/probe"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // afterHook is the least time to stop that a container has once its preStop hook is over.
@@ -124,7 +124,7 @@ func (r *Runtime) exec(ctx context.Context, id string, command []string) error {
 	}
 	defer context.AfterFunc(ctx, func() {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			client.Sleep(call, afterHook)
+			timings.Sleep(call, afterHook)
 		}
 		cancel()
 	})()

@@ -15,8 +15,8 @@ import (
 
 	runtimev1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 const (
@@ -81,7 +81,7 @@ func readLog(ctx context.Context, file string, ended <-chan struct{}, emit func(
 			last = true
 		default:
 		}
-		if !client.Sleep(ctx, followInterval) {
+		if !timings.Sleep(ctx, followInterval) {
 			return ctx.Err()
 		}
 	}

@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	runtimev1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 const (
@@ -99,7 +99,7 @@ func (r *Runtime) ask(ctx context.Context, machine *lifecycle.Machine) error {
 // away for as long as a nodelet may be silent before the node is said to be down.
 func (r *Runtime) followMachine() {
 	answered, lastShort := time.Now(), time.Time{}
-	for pause := time.Duration(0); client.Sleep(r.ctx, pause); {
+	for pause := time.Duration(0); timings.Sleep(r.ctx, pause); {
 		was := r.machine.Load()
 		machine := *was
 		ctx, cancel := context.WithTimeout(r.ctx, r.config.Timings.NodeSilence)

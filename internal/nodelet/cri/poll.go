@@ -7,8 +7,8 @@ import (
 
 	runtimev1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // pollInterval is how long an exit may go unnoticed.
@@ -53,7 +53,7 @@ func (r *Runtime) watches() map[string]*watch {
 
 // poll notices what has stopped. While containerd does not answer, nothing has.
 func (r *Runtime) poll() {
-	for client.Sleep(r.ctx, pollInterval) {
+	for timings.Sleep(r.ctx, pollInterval) {
 		// Taken before the lists, so that nothing in it can be too new to be listed.
 		believed := r.watches()
 		if len(believed) == 0 {

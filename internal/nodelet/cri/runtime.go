@@ -30,7 +30,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	runtimev1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/nodelet/inputs"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
 	"github.com/skiff-k8s/skiff/internal/nodelet/volumes"
@@ -163,7 +162,7 @@ func (r *Runtime) podDir(uid types.UID) string {
 func (r *Runtime) refreshInterval() time.Duration { return 4 * r.config.Timings.NodeHeartbeat }
 
 func (r *Runtime) reclaimVolumes() {
-	for client.Sleep(r.ctx, r.refreshInterval()) {
+	for timings.Sleep(r.ctx, r.refreshInterval()) {
 		if err := r.local.Reclaim(r.ctx, r.config.Source, r.config.Node); err != nil && r.ctx.Err() == nil {
 			slog.Warn("cannot reclaim volumes", "error", err)
 		}
@@ -180,7 +179,7 @@ func (r *Runtime) persist(ctx context.Context, what string, try func(context.Con
 		if err == nil || isNotFound(err) {
 			return true
 		}
-		if !client.Sleep(ctx, min(10*time.Millisecond<<min(failures, 8), time.Second)) {
+		if !timings.Sleep(ctx, min(10*time.Millisecond<<min(failures, 8), time.Second)) {
 			return false
 		}
 		if failures%30 == 6 {

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	runtimev1 "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/nodelet/inputs"
 	"github.com/skiff-k8s/skiff/internal/nodelet/lifecycle"
 	"github.com/skiff-k8s/skiff/internal/nodelet/volumes"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // Sandbox is the runtime's hold on one pod.
@@ -151,7 +151,7 @@ func (s *Sandbox) follow() {
 
 func (s *Sandbox) upkeep(ctx context.Context) {
 	var last string
-	for round := 0; client.Sleep(ctx, s.runtime.refreshInterval()); round++ {
+	for round := 0; timings.Sleep(ctx, s.runtime.refreshInterval()); round++ {
 		facts := *s.facts.Load()
 		if round == 0 {
 			// An adopted pod has read nothing yet, and so has nothing to restart from in an outage.

@@ -21,8 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/skiff-k8s/skiff/internal/client"
 	"github.com/skiff-k8s/skiff/internal/nodelet/inputs"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	"github.com/skiff-k8s/skiff/internal/version"
 )
 
@@ -49,7 +49,7 @@ func (t Target) Watch(ctx context.Context, probe *corev1.Probe, started time.Tim
 	var last *bool
 	var streak streak
 	next := started.Add(time.Duration(probe.InitialDelaySeconds) * time.Second)
-	for client.Sleep(ctx, time.Until(next)) {
+	for timings.Sleep(ctx, time.Until(next)) {
 		next = time.Now().Add(time.Duration(max(probe.PeriodSeconds, 1)) * time.Second)
 		err := t.check(ctx, probe)
 		if ctx.Err() != nil || errors.Is(err, ErrInconclusive) {
@@ -123,7 +123,7 @@ func (t Target) Hook(ctx context.Context, hook *corev1.LifecycleHandler) error {
 		_, err := t.get(ctx, hook.HTTPGet, "kube-lifecycle")
 		return err
 	case hook.Sleep != nil:
-		client.Sleep(ctx, time.Duration(min(hook.Sleep.Seconds, 1<<31))*time.Second)
+		timings.Sleep(ctx, time.Duration(min(hook.Sleep.Seconds, 1<<31))*time.Second)
 		return ctx.Err()
 	}
 	return errors.New("a hook must be exec, httpGet or sleep")
