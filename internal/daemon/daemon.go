@@ -70,6 +70,7 @@ func (p *Process) Main(args []string, run func(context.Context) error) int {
 		fmt.Fprintf(os.Stderr, "%s: %v\nRun with --help to see the flags.\n", p.Role, err)
 		return 2
 	}
+	collectSooner()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if err := p.serve(ctx, run); err != nil && !errors.Is(err, context.Canceled) {

@@ -68,7 +68,9 @@ type body struct {
 	packed bool
 }
 
-func pack(plain []byte) []byte { return dictionary.Encode(nil, plain) }
+func pack(plain []byte) []byte {
+	return dictionary.Encode(nil, plain) //nolint:staticcheck // S2's successor has no dictionaries. Decoding is not deprecated.
+}
 
 // packedBody takes what pack made. It unpacks it once, so that no reader can fail to.
 func packedBody(packed []byte) (body, error) {

@@ -42,18 +42,19 @@ func BenchmarkScale(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(*scalePods)/took.Seconds(), "pods/s")
 	mib, cpu := usage(b, cluster)
-	b.ReportMetric(mib, "MiB")
+	b.ReportMetric(mib, "filled-MiB")
 
 	// Idle is the first five seconds that are no busier than the five before.
-	for last := 1e9; ; {
+	for last, peak := 1e9, mib; ; {
 		time.Sleep(5 * time.Second)
 		before := cpu
 		mib, cpu = usage(b, cluster)
+		peak = max(peak, mib)
 		if cores := (cpu - before) / 5; cores > 0.5 || cores < last*0.9 {
 			last = cores
 		} else {
 			b.ReportMetric(cores, "idle-cores")
-			b.ReportMetric(mib, "settled-MiB")
+			b.ReportMetric(peak, "most-MiB")
 			break
 		}
 	}
