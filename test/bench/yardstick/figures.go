@@ -23,7 +23,7 @@ var figures = []figure{
 	{"burst_pods_per_s", "Burst of pods, created to Ready", perSecond, 20},
 	{"burst_cpu_ms_per_pod", "Control-plane CPU a pod", " ms", 20},
 	{"burst_memory_mib", "Memory after the burst", " MiB", 5},
-	{"burst_later_memory_mib", "The same 3 s later, with its Events written", " MiB", 0},
+	{"burst_later_memory_mib", "The same 3 s later", " MiB", 0},
 	{"list_pods_json_ms", "Listing its pods as JSON", " ms", 3},
 	{"rollout_pods_per_s", "Rolling them to a new image", perSecond, 20},
 	{"wide_pods_per_s", "Burst of 10,000 pods on 1,000 nodes", perSecond, 40},
