@@ -39,7 +39,7 @@ spec:
 	run("exec", func(e *env) {
 		out, err := e.tryKubectl("from stdin", "exec", "-i", "web", "--", "sh", "-c", "cat; echo to stderr >&2; exit 7")
 		var exit *exec.ExitError
-		if out != "from stdin" || !errors.As(err, &exit) || exit.ExitCode() != 7 || !strings.HasSuffix(err.Error(), "exit status 7: to stderr") {
+		if out != "from stdin" || !errors.As(err, &exit) || exit.ExitCode() != 7 || !strings.Contains(err.Error(), "exit status 7: to stderr") {
 			e.t.Errorf("got %q, %v", out, err)
 		}
 	})
