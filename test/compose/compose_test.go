@@ -66,6 +66,16 @@ func (c cluster) compose(args ...string) string {
 	return c.docker(append([]string{"compose"}, args...)...)
 }
 
+// down removes the containers. Docker 20.10 now and then goes on counting one that is gone
+// as part of the network, which it then refuses to remove. The next `up` uses it again.
+func (c cluster) down(args ...string) {
+	c.Helper()
+	_, err := docker(append([]string{"compose", "down"}, args...)...)
+	if err != nil && (!strings.Contains(err.Error(), "has active endpoints") || c.docker("ps", "--all", "--quiet", "--filter=network="+project+"_default") != "") {
+		c.Fatal(err)
+	}
+}
+
 func skiff(args ...string) (string, error) {
 	return docker(append([]string{"compose", "exec", "-T", "gateway", "skiff"}, args...)...)
 }
@@ -162,12 +172,12 @@ func (c cluster) checkDashboard() {
 // up starts a new cluster with one Deployment, for the length of the test.
 func up(t *testing.T) cluster {
 	c := cluster{t}
-	c.compose("down", "--volumes", "--timeout=1")
+	c.down("--volumes", "--timeout=1")
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(docker("compose", "logs", "--tail=20"))
 		}
-		c.compose("down", "--volumes", "--timeout=1")
+		c.down("--volumes", "--timeout=1")
 	})
 	c.compose("up", "--detach", "--wait")
 	if _, err := skiff("kubectl", "apply", "-f", "examples/web.yaml"); err != nil {
@@ -213,7 +223,7 @@ func TestComposeClusterHeals(t *testing.T) {
 	c.move("apiserver-1", "apiserver-2", "apiserver-3")
 
 	t.Log("down, then up")
-	c.compose("down")
+	c.down()
 	c.compose("up", "--detach", "--wait")
 	c.heals()
 	if kept, err := deployments.Get(t.Context(), "web", metav1.GetOptions{}); err != nil || kept.UID != original.UID {

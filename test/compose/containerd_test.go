@@ -21,7 +21,7 @@ func TestRealNodesServeAPage(t *testing.T) {
 			t.Log(docker("compose", "logs", "--tail=20", "nodelet-4", "nodelet-5"))
 			t.Log(skiff("kubectl", "describe", "pods"))
 		}
-		c.compose("down", "--volumes", "--timeout=1")
+		c.down("--volumes", "--timeout=1")
 	})
 	c.compose("up", "--detach")
 	c.eventually("the real nodes", func() error {
