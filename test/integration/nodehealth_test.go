@@ -262,6 +262,8 @@ func TestPodsThatNobodyEndsAreCollected(t *testing.T) {
 	e.kubectl("patch", "pod", "held", "-p", `{"metadata":{"finalizers":["example.test/hold"]}}`)
 	e.kubectl("delete", "pod", "held", "--wait=false")
 	e.awaitJSONPath("pod/held", "{.status.phase}", "Failed")
+	// The stray fails before it goes, and would meanwhile count against the limit.
+	e.awaitJSONPath("pods", "{.items[*].metadata.name}", "held")
 	for _, name := range []string{"a", "b", "c", "d"} {
 		e.apply(pinnedPod(name, "node-1", "restartPolicy: Never"))
 	}
