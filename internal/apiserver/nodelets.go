@@ -99,7 +99,7 @@ type use struct {
 // usedOnNodesOf looks for a pod that uses the object, trying first the one found last time.
 func (s *Server) usedOnNodesOf(nodelet, resource string, key api.Key) bool {
 	shows := func(entry *store.Entry) bool {
-		if entry == nil || entry.Node == "" || !bytes.Contains(entry.Body(), []byte(key.Name)) || !s.hosts(nodelet, entry.Node) {
+		if entry == nil || entry.Node == "" || !s.hosts(nodelet, entry.Node) || !bytes.Contains(entry.Body(), []byte(key.Name)) {
 			return false
 		}
 		pod, err := entry.Decode(api.Pods.Resource)
