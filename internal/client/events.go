@@ -102,7 +102,7 @@ func (r *recorder) record(event Event) {
 		return
 	}
 	r.queue = append(r.queue, occurrence{event, time.Now()})
-	signal(r.wake)
+	timings.Signal(r.wake)
 }
 
 func (r *recorder) run(ctx context.Context) {
@@ -127,7 +127,7 @@ func (r *recorder) take(most int) []occurrence {
 	if r.queue = r.queue[n:]; len(r.queue) == 0 {
 		r.queue = nil
 	} else {
-		signal(r.wake)
+		timings.Signal(r.wake)
 	}
 	return taken
 }

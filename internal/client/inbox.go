@@ -135,7 +135,7 @@ func (in *inbox) receive(ctx context.Context, link *Link, request *skiffv1.Watch
 			reopen()
 		}
 		in.mu.Unlock()
-		signal(in.ready)
+		timings.Signal(in.ready)
 		held, request.AfterVersion = nil, response.Version
 	}
 	if watching.Err() != nil && ctx.Err() == nil {

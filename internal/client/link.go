@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/mem"
 
 	"github.com/skiff-k8s/skiff/internal/daemon/netfault"
+	"github.com/skiff-k8s/skiff/internal/timings"
 	skiffv1 "github.com/skiff-k8s/skiff/proto/skiff/v1"
 )
 
@@ -93,16 +94,8 @@ func (l *Link) followPulse(follow func(apiservers []string)) error {
 		var beat *skiffv1.Beat
 		if beat, err = pulse.Recv(); err == nil {
 			follow(beat.Apiservers)
-			signal(l.beats)
+			timings.Signal(l.beats)
 		}
 	}
 	return ErrorFrom(err)
-}
-
-// signal leaves a token in a channel of capacity one, unless one is there.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -99,21 +99,14 @@ func (s *session) update(change func()) {
 // wakeViewers has a frame sent to each page. The caller holds s.mu.
 func (s *session) wakeViewers() {
 	for v := range s.viewers {
-		signal(v.news)
+		timings.Signal(v.news)
 	}
 }
 
 // alert has the processes asked at once, and often for a while. The caller holds s.mu.
 func (s *session) alert() {
 	s.alerted = time.Now()
-	signal(s.alerts)
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	timings.Signal(s.alerts)
 }
 
 // await returns after the pause, or sooner if it is signalled. It reports whether ctx is still alive.

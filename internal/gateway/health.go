@@ -163,9 +163,4 @@ func (g *Gateway) record(seen *backend, h health) time.Duration {
 	return timings.UntilBeat(now, g.patience)
 }
 
-func (b *backend) askAgain() {
-	select {
-	case b.recheck <- struct{}{}:
-	default:
-	}
-}
+func (b *backend) askAgain() { timings.Signal(b.recheck) }

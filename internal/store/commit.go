@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 const (
@@ -107,7 +108,7 @@ func (l *lane) enqueue(writes []pending) {
 		}
 	}
 	if len(l.queue)+len(l.droppable) > 0 {
-		signal(l.wake)
+		timings.Signal(l.wake)
 	}
 }
 

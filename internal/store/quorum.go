@@ -137,7 +137,7 @@ func (s *Store) Barrier(ctx context.Context) error {
 	b.mu.Lock()
 	if b.next == nil {
 		b.next = &round{done: make(chan struct{})}
-		signal(b.wake)
+		timings.Signal(b.wake)
 	}
 	joined := b.next
 	b.mu.Unlock()

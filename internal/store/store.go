@@ -136,11 +136,3 @@ func (s *Store) awaitFailure(ctx context.Context) {
 	case <-ctx.Done():
 	}
 }
-
-// signal leaves a token in a channel of capacity one, unless one is there.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

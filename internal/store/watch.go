@@ -6,6 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/skiff-k8s/skiff/internal/api"
+	"github.com/skiff-k8s/skiff/internal/timings"
 )
 
 // Interest picks changes by what is known without decoding them. An empty field picks all.
@@ -144,7 +145,7 @@ func (index watcherIndex) publish(t topic, change *Change, limit int) {
 	}
 }
 
-func (w *Watcher) nudge() { signal(w.ready) }
+func (w *Watcher) nudge() { timings.Signal(w.ready) }
 
 func (w *Watcher) cutOff(why error) {
 	w.queue, w.err = nil, why

@@ -14,3 +14,11 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+// Signal wakes whoever waits on a channel of capacity one. It leaves a token there, unless one is.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
